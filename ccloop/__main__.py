@@ -1,0 +1,3 @@
+from ccloop.cli.main import main
+
+main()

@@ -1,0 +1,94 @@
+"""ccloop.toml: every setting, its default, and a clear message for each mistake."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ccloop.errors import CcloopError
+
+SETTINGS_FILE = "ccloop.toml"
+DEFAULT_TODO = "docs/todo.md"
+MAX_WORKERS = 64
+
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(gt=0)]
+Vendor = Literal["claude", "codex", "gemini"]
+Permissions = Literal["safe", "sandbox", "full"]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class AgentSettings(Table, frozen=True):
+    cli: Vendor | None = None
+    model: str | None = None
+    args: list[str] = []
+    command: list[str] | None = None
+
+
+class ReviewSettings(Table, frozen=True):
+    # Who reviews at each depth, in place of `reviewer`.
+    quick: str | list[str] | None = None
+    deep: str | list[str] | None = None
+    # Agent name -> model.
+    quick_models: dict[str, str] = {}
+    deep_models: dict[str, str] = {}
+    deep_paths: list[str] = []
+    quick_paths: list[str] = []
+    skip_wording: bool = False
+
+
+class RouteSettings(Table, frozen=True):
+    preset: Literal["frontend-backend"] | None = None
+    frontend: str | None = None
+    backend: str | None = None
+    # Glob -> agent name.
+    files: dict[str, str] = {}
+    mode: Literal["patch", "worker"] = "patch"
+
+
+class Settings(Table, frozen=True):
+    todo: str = DEFAULT_TODO
+    worker: str = "claude"
+    reviewer: str | list[str] = "auto"
+    fallback: str | list[str] = []
+    planner: str = "auto"
+    verify: str | None = None
+    setup: str | None = None
+    copy: list[str] = []
+    workers: Annotated[int, Meta(ge=1, le=MAX_WORKERS)] = 1
+    ahead: bool = False
+    verify_jobs: Count | None = None
+    review_cycles: Count = 3
+    timeout: Amount = 3600
+    permissions: Permissions = "safe"
+    push: bool = False
+    notify: str | None = None
+    max_cost_usd: Amount | None = None
+    max_task_cost_usd: Amount | None = None
+    max_tokens: Count | None = None
+    brief: bool = False
+    mcp_config: str | None = None
+    language: str | None = None
+    agents: dict[str, AgentSettings] = {}
+    review: ReviewSettings = ReviewSettings()
+    routes: RouteSettings = RouteSettings()
+
+
+def names(setting: str | list[str]) -> list[str]:
+    """A setting that takes a name or a list of names, as a list."""
+    return [setting] if isinstance(setting, str) else list(setting)
+
+
+def load_settings(root: Path) -> Settings:
+    path = root / SETTINGS_FILE
+    if not path.exists():
+        return Settings()
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise CcloopError(f"{SETTINGS_FILE}: {error}") from error

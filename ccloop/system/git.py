@@ -1,0 +1,125 @@
+"""git, through GitPython's command interface. Its object interface is not safe in a long-running, threaded program."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ccloop.errors import CcloopError
+from ccloop.system.bell import uninterrupted
+from ccloop.system.project import WORKTREES
+
+# Without this, importing GitPython where git is missing prints an essay and raises.
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
+import git as gitpython
+
+MIN_VERSION = (2, 38)
+DEADLINE = 600.0
+
+_ALWAYS = ("-c", "maintenance.auto=false", "-c", "gc.auto=0", "-c", "core.quotePath=false", "-c", "color.ui=false")
+_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+
+
+class GitError(CcloopError):
+    pass
+
+
+@dataclass(frozen=True)
+class Output:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+class Git:
+    """git in one directory. Text is UTF-8, and other bytes survive a round trip as surrogates."""
+
+    def __init__(self, cwd: Path) -> None:
+        self.cwd = cwd
+        self._git = gitpython.Git(cwd)
+
+    async def __call__(self, *args: str, stdin: str | bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """The output of a command that must succeed, without its last newline."""
+        output = await self.attempt(*args, stdin=stdin, env=env)
+        if not output.ok:
+            raise GitError(f"`git {args[0]}` failed in {self.cwd}: {(output.stderr or output.stdout).strip()}")
+        return output.stdout.removesuffix("\n")
+
+    async def attempt(
+        self,
+        *args: str,
+        stdin: str | bytes = b"",
+        env: Mapping[str, str] | None = None,
+        hooks: bool = False,
+        timeout: float = DEADLINE,
+    ) -> Output:
+        """Run a command that may fail. Once begun it runs to its end, whatever becomes of its caller."""
+        if not self.cwd.is_dir():
+            # GitPython would run the command in the current directory, which is the user's checkout.
+            return Output(128, "", "the directory is gone")
+        variables = {
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_OPTIONAL_LOCKS": "0",
+            # A worktree that has lost its .git file must not be taken for a folder of the user's checkout.
+            **({"GIT_CEILING_DIRECTORIES": str(self.cwd.parent)} if self.cwd.parent.name == WORKTREES else {}),
+            **(env or {}),
+        }
+        with tempfile.TemporaryFile() if stdin else contextlib.nullcontext(subprocess.DEVNULL) as given:
+            if not isinstance(given, int):
+                given.write(stdin if isinstance(stdin, bytes) else encode(stdin))
+                given.seek(0)
+            try:
+                # In a session of its own, git finishes what it is writing even if the manager's terminal goes.
+                handle = self._git.execute(
+                    ["git", *_ALWAYS, *(() if hooks else _NO_HOOKS), *args],
+                    istream=given,
+                    as_process=True,
+                    env=variables,
+                    start_new_session=True,
+                )
+            except gitpython.GitCommandNotFound as error:
+                raise GitError("git is not installed. Install git 2.38 or later, then try again.") from error
+        process = handle.proc
+        assert process
+        loop = asyncio.get_running_loop()
+        deadline = loop.call_later(timeout, _terminate, process.pid)
+        try:
+            stdout, stderr = await uninterrupted(loop.run_in_executor(None, process.communicate))
+        finally:
+            deadline.cancel()
+        if process.returncode and loop.time() >= deadline.when():
+            stderr += f"\nno answer within {timeout:g} s".encode()
+        return Output(process.returncode, stdout.decode("utf-8", "surrogateescape"), stderr.decode("utf-8", "replace"))
+
+    async def paths(self, *args: str) -> list[str]:
+        """The NUL-separated output of a command given `-z`."""
+        return [path for path in (await self(*args)).split("\0") if path]
+
+    async def resolve(self, revision: str) -> str | None:
+        output = await self.attempt("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+        return output.stdout.strip() if output.ok else None
+
+    async def current_branch(self) -> str | None:
+        output = await self.attempt("symbolic-ref", "--quiet", "HEAD")
+        return output.stdout.strip().removeprefix("refs/heads/") if output.ok else None
+
+    async def commit_tree(self, tree: str, parent: str, message: str) -> str:
+        return await self("commit-tree", tree, "-p", parent, stdin=message)
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _terminate(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGTERM)

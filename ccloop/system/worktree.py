@@ -1,0 +1,139 @@
+"""ccloop's own worktrees, reused from commit to commit so that ignored files survive."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from itertools import count
+from pathlib import Path
+
+from ccloop.errors import CcloopError
+from ccloop.system.bell import uninterrupted
+from ccloop.system.files import read_text, write_atomically
+from ccloop.system.git import Git, GitError
+from ccloop.system.project import WORKTREE_PREFIX, WORKTREES, Project, linked_git_dir
+
+_EXCLUDED = (
+    f"/{WORKTREES}/{WORKTREE_PREFIX}*",
+    "/logs/runs/[0-9][0-9][0-9][0-9]-[0-9]*T[0-9]*/",
+    "/logs/.claude_done",
+    "/logs/.claude_done_[0-9]*",
+    "/work/blocked.md",
+    *(
+        f"/work/{name}{slot}.md"
+        for name in ("task", "review")
+        for slot in ("", "-[0-9]", "-[0-9][0-9]", "-1[0-9][0-9]")
+    ),
+    ".*.ccloop-tmp",
+)
+_HEADING = "# ccloop's working files"
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+
+
+def exclude_own_files(project: Project) -> None:
+    path = project.common_dir / "info/exclude"
+    present = path.read_bytes() if path.exists() else b""
+    missing = [line for line in map(str.encode, (_HEADING, *_EXCLUDED)) if line not in present.splitlines()]
+    if missing:
+        write_atomically(path, present + (b"" if present[-1:] in b"\n" else b"\n") + b"\n".join(missing) + b"\n")
+
+
+def has_run_here(project: Project) -> bool:
+    return _HEADING in read_text(project.common_dir / "info/exclude")
+
+
+def unfinished_operation(git_dir: Path) -> str | None:
+    """The rebase, merge, cherry-pick, revert or bisect that is under way in a checkout."""
+    for name in _UNFINISHED:
+        if (git_dir / name).exists():
+            return "cherry-pick" if name.startswith("CHERRY") else name.replace("_", "-").split("-")[0].lower()
+    return None
+
+
+class Worktree:
+    def __init__(self, project: Project, name: int | str) -> None:
+        self.path = project.worktree(name)
+        self.git = Git(self.path)
+        self._project = project
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / ".git").is_file() and (self.git_dir / "HEAD").is_file()
+
+    @property
+    def git_dir(self) -> Path:
+        return linked_git_dir(self.path)
+
+    async def reset(self, commit: str, branch: str | None = None, ignored_too: bool = False) -> None:
+        """Make the worktree hold `commit` and nothing else, creating it if need be. What it held is gone."""
+        await uninterrupted(self._reset(commit, branch, ignored_too))
+
+    async def _reset(self, commit: str, branch: str | None, ignored_too: bool) -> None:
+        reused = self.exists and not unfinished_operation(self.git_dir)
+        if reused:
+            self.unlock()
+        else:
+            await self._create(commit)
+        await self.git("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
+        if reused:
+            await self.git("clean", "-qffdx" if ignored_too else "-qffd")
+
+    def unlock(self) -> None:
+        """Remove the locks of a git that was killed here. Only for when nothing runs in the worktree."""
+        for name in ("index.lock", "HEAD.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
+
+    async def _create(self, commit: str) -> None:
+        exclude_own_files(self._project)
+        await self.remove()
+        # -ff takes the place of a registration whose folder is gone, without pruning any of the user's.
+        add = ("worktree", "add", "-q", "-ff", "--detach", "--no-checkout", str(self.path), commit)
+        for tries_left in (2, 1, 0):
+            try:
+                await Git(self._project.root)(*add)
+                return
+            except GitError:
+                # git reads every worktree's files as it adds one, and trips over another that is half made.
+                if not tries_left:
+                    raise
+
+    async def remove(self) -> None:
+        registration = self.git_dir if (self.path / ".git").is_file() else None
+        if self.path.exists():
+            await asyncio.to_thread(shutil.rmtree, self.path, ignore_errors=True)
+        if self.path.exists():
+            raise CcloopError(f"{self.path} could not be removed. Delete it, then try again.")
+        if registration and registration.parent == self._project.common_dir / "worktrees":
+            shutil.rmtree(registration, ignore_errors=True)
+
+
+class WorktreePool:
+    """Worktrees named `<kind>-1`, `<kind>-2` and so on; the lowest free one is lent."""
+
+    def __init__(self, project: Project, kind: str) -> None:
+        self._project = project
+        self._kind = kind
+        self._lent: set[int] = set()
+
+    @asynccontextmanager
+    async def at(self, commit: str, ignored_too: bool = False) -> AsyncIterator[Worktree]:
+        number = next(number for number in count(1) if number not in self._lent)
+        self._lent.add(number)
+        try:
+            worktree = Worktree(self._project, f"{self._kind}-{number}")
+            await worktree.reset(commit, ignored_too=ignored_too)
+            yield worktree
+        finally:
+            self._lent.discard(number)
+
+
+@asynccontextmanager
+async def temporary_checkout(project: Project, commit: str) -> AsyncIterator[Path]:
+    """A checkout of `commit` and nothing else, for a partner outside a run."""
+    worktree = Worktree(project, f"temporary-{os.getpid()}-{os.urandom(3).hex()}")
+    try:
+        await worktree.reset(commit)
+        yield worktree.path
+    finally:
+        await uninterrupted(worktree.remove())
