@@ -1,0 +1,127 @@
+"""The words and figures that every view shares."""
+
+import shlex
+import time
+from collections import Counter
+
+from ccloop.config import DEFAULT_TODO
+from ccloop.journal import Finding, Reviewed, Run, Spending, TaskRecord, Waiting
+from ccloop.system.text import one_line
+
+GO_ON = "ccloop start"
+_VERDICTS = {
+    "approve": "approved",
+    "revise": "asked for changes",
+    "escalate": "asked for a deeper review",
+    "failed": "gave no verdict",
+}
+
+
+def brief(text: str, limit: int = 200) -> str:
+    """One printable line of at most `limit` characters."""
+    line = one_line(text[: limit * 20])
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    if hours:
+        return f"{hours}h {minutes:02}m"
+    return f"{minutes}m {seconds:02}s" if minutes else f"{seconds}s"
+
+
+def clock(at: float) -> str:
+    """A local time, with its date unless that is today's."""
+    moment = time.localtime(at)
+    return time.strftime("%H:%M" if moment[:3] == time.localtime()[:3] else "%b %d %H:%M", moment)
+
+
+def cost(spent: Spending) -> str:
+    if spent.cost_usd is None or (spent.cost_incomplete and not spent.cost_usd):
+        return "unknown"
+    amount = f"${spent.cost_usd:,.4f}" if 0 < spent.cost_usd < 0.01 else f"${spent.cost_usd:,.2f}"
+    return f"at least {amount}" if spent.cost_incomplete else amount
+
+
+def spending(spent: Spending) -> str:
+    """The cost, and the tokens if any are known."""
+    if not spent.tokens:
+        return cost(spent)
+    return f"{cost(spent)} ({'at least ' if spent.tokens_incomplete else ''}{counted(spent.tokens, 'token')})"
+
+
+def tally(run: Run) -> Counter[str]:
+    return Counter(task.state for task in run.tasks.values())
+
+
+def counts(run: Run) -> str:
+    states = tally(run)
+    states["under way"] = states["working"] + states["checking"]
+    rest = [f"{states[state]} {state}" for state in ("under way", "blocked", "skipped", "open") if states[state]]
+    return ", ".join([f"{states['landed']} of {counted(len(run.tasks), 'task')} landed", *rest])
+
+
+def run_time(run: Run, now: float) -> str:
+    """How long the latest manager has run: the hours before a run was taken up again are not its time."""
+    if run.started is None:
+        return ""
+    took = duration((run.ended.at if run.ended else now) - run.started.at)
+    return took if run.started.at == run.first_started_at else f"{took} since the restart"
+
+
+def wait(waiting: Waiting) -> str:
+    return waiting.reason + (f" (until {clock(waiting.until)})" if waiting.until else "")
+
+
+def reason(task: TaskRecord) -> str:
+    """What the task waits for, or else why it ended as it did."""
+    return wait(task.waiting) if task.waiting else task.reason
+
+
+def verdict(review: Reviewed) -> str:
+    """As in "codex approved (quick)"."""
+    if review.verdict == "exempt":
+        return "no review needed"
+    who = review.agent + (f", standing in for {review.stands_in_for}," if review.stands_in_for else "")
+    return f"{who} {_VERDICTS.get(review.verdict, review.verdict)}" + (f" ({review.depth})" if review.depth else "")
+
+
+def place(finding: Finding) -> str:
+    return f"{finding.file}:{finding.line}" if finding.file and finding.line else finding.file or ""
+
+
+def retry_command(run: Run, task: TaskRecord) -> str:
+    """What gives a blocked task another try."""
+    if run.ended is None:
+        return shlex.join(["ccloop", "retry", task.id])
+    return f"{start_command(run)} --only {shlex.quote(task.id)}"
+
+
+def start_command(run: Run) -> str:
+    if run.started is None or run.started.todo == DEFAULT_TODO:
+        return GO_ON
+    return f"{GO_ON} {shlex.quote(run.started.todo)}"
+
+
+def stop_reason(run: Run) -> str | None:
+    return run.ended.code if run.ended and run.ended.code != "done" else None
+
+
+def needs(run: Run) -> list[str]:
+    """What holds a live run up until the user acts."""
+    if run.ended or run.started is None:
+        return []
+    found = [run.paused.reason] if run.paused and run.paused.needs_user else []
+    found += [f"{task.id}: {wait(task.waiting)}" for task in run.pending if task.waiting and task.waiting.needs_user]
+    for notice in run.notices[-50:]:
+        # A notice is never withdrawn, so one about a task lapses with that task's attempt.
+        task = run.tasks.get(notice.task)
+        fresh = not notice.task or (task and task.attempt and notice.at >= (task.started_at or 0))
+        if notice.needs_user and notice.at >= run.started.at and fresh:
+            found.append(f"{notice.task}: {notice.text}" if notice.task else notice.text)
+    return list(dict.fromkeys(found))
