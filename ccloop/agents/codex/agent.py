@@ -1,0 +1,128 @@
+"""OpenAI's Codex CLI, through `codex exec`. Its terminal interface gives no signal when it meets a usage limit."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from ccloop.agents.base import Desk, Problem, Role
+from ccloop.agents.codex.config import overrides, strict_schema, users_mcp_servers
+from ccloop.agents.codex.mcp import McpServers, translate_mcp_config
+from ccloop.agents.codex.transcript import CodexTranscript
+from ccloop.agents.headless.agent import PROBE_SECONDS, Call, HeadlessAgent
+from ccloop.agents.headless.events import parse_event
+from ccloop.agents.headless.options import Option, words_of
+from ccloop.agents.headless.worker import Launch
+from ccloop.config import Permissions
+from ccloop.prompts import render
+from ccloop.system import processes
+from ccloop.system.text import last_lines
+
+_EFFORTS = {"quick": "low", "deep": "high"}
+_LOWEST_EFFORT = "low"
+
+_CONFIG_FLAGS = ("-c", "--config")
+_PROVIDER_FLAGS = ("-p", "--profile", "--oss", "--local-provider", "--ignore-user-config")
+_HARMLESS_FLAGS = (*_PROVIDER_FLAGS, "--enable", "--disable", "--strict-config", "--ephemeral")
+_GUARD_KEYS = ("sandbox", "approval", "permissions", "default_permissions", "projects", "mcp_servers")
+_SANDBOX_FLAGS = ("-s", "--sandbox", "--yolo", "--dangerously-bypass-approvals-and-sandbox", "--approve-for-me")
+
+
+class CodexAgent(HeadlessAgent):
+    vendor = "codex"
+    package = "@openai/codex"
+    prompt_limit = 2**20
+
+    def transcript(self, env: Mapping[str, str], session: str | None) -> CodexTranscript:
+        return CodexTranscript(env, session)
+
+    def keeps_read_only(self, option: Option) -> bool:
+        if option.flag in _CONFIG_FLAGS:
+            return not option.value.lstrip(" \"'").startswith(_GUARD_KEYS)
+        return option.flag in _HARMLESS_FLAGS
+
+    def launch_call(self, call: Call) -> Launch:
+        question = call.question
+        cwd = question.cwd.resolve()
+        model = question.model or self.model
+        # Of two `-c` for one key the later wins, so an effort in the user's `args` beats the depth's.
+        flags = overrides({"model_reasoning_effort": _EFFORTS[question.depth]} if question.depth and not model else {})
+        flags += _writing("workspace-write", call.options) if question.write_access else _reading(cwd, call)
+        if question.lowest_effort:
+            flags += overrides({"model_reasoning_effort": _LOWEST_EFFORT})
+        if question.schema:
+            schema = call.scratch / "schema.json"
+            schema.write_text(json.dumps(strict_schema(question.schema)))
+            flags += ["--output-schema", str(schema)]
+        return Launch(_exec(flags, cwd, model, question.session), question.prompt)
+
+    def launch_turn(self, desk: Desk, message: str, session: str | None) -> Launch:
+        mcp = translate_mcp_config(desk.mcp_config, desk.env, desk.home) if desk.mcp_config else McpServers()
+        flags = overrides({f"mcp_servers.{name}": table for name, table in mcp.tables.items()})
+        # The sandbox opens the temporary folders, and so would open a repository that lies in one.
+        for key, folder in (("exclude_slash_tmp", "/tmp"), ("exclude_tmpdir_env_var", desk.env.get("TMPDIR"))):
+            if folder and desk.root.resolve().is_relative_to(Path(folder).resolve()):
+                flags += overrides({f"sandbox_workspace_write.{key}": True})
+        options = [option for option in self.options if option.flag != "--ephemeral"]
+        flags += _writing("danger-full-access" if desk.permissions == "full" else "workspace-write", options)
+        prompt = message if session else render(desk.root, "worker-codex", message=message)
+        return Launch(_exec(flags, desk.worktree, self.model, session), prompt, mcp.env, tuple(mcp.remarks))
+
+    async def examine(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
+        if not self.installed(root):
+            return []
+        sandboxed = role == "partner" or permissions != "full"
+        found = await asyncio.gather(self._login_problem(root), *([_sandbox_problem(root)] if sandboxed else []))
+        return [problem for problem in found if problem]
+
+    async def _login_problem(self, root: Path) -> Problem | None:
+        # These choose a provider that `codex doctor` cannot be told of.
+        if any(option.flag in _PROVIDER_FLAGS for option in self.options):
+            return None
+        # `codex login status` knows nothing of keys in the environment or of other providers.
+        settings = words_of(option for option in self.options if option.flag in _CONFIG_FLAGS)
+        result = await processes.run(["codex", "doctor", "--json", *settings], cwd=root, timeout=PROBE_SECONDS)
+        match parse_event(result.stdout):
+            case {"checks": {"auth.credentials": {"status": "fail", "summary": summary} as check}}:
+                fix = check.get("remediation") or "Run `codex login`."
+                return Problem(f"Codex is not logged in: {summary}.", fix, fatal=True)
+            case {"checks": _}:
+                return None
+        what = f"`codex doctor` gave no report: {last_lines(result.stderr, 1) or 'no answer'}"
+        return Problem(what, f"Update Codex with `npm install -g {self.package}`.")
+
+
+async def _sandbox_problem(root: Path) -> Problem | None:
+    result = await processes.run(["codex", "sandbox", "--", "true"], cwd=root, timeout=PROBE_SECONDS)
+    if result.ok:
+        return None
+    what = f"Codex's sandbox does not start, so it can run no command: {last_lines(result.stderr, 1)}"
+    return Problem(what, "On Linux, install bubblewrap and allow unprivileged user namespaces.", fatal=True)
+
+
+def _exec(flags: list[str], cwd: Path, model: str | None, session: str | None) -> list[str]:
+    """A resumed thread forgets most flags, so each call has them all. Without -C it would run where it began."""
+    settled = {"approval_policy": "never", "features.unbounded_connection_retries": False}
+    return [
+        *("codex", "exec", *flags, *overrides(settled), "--json", "--skip-git-repo-check", "-C", str(cwd)),
+        *([f"--model={model}"] if model else []),
+        *(["resume", session] if session else []),
+        "-",
+    ]
+
+
+def _writing(sandbox: str, options: list[Option]) -> list[str]:
+    chosen_by_user = any(option.flag in _SANDBOX_FLAGS for option in options)
+    return [*words_of(options), *([] if chosen_by_user else ["-s", sandbox])]
+
+
+def _reading(cwd: Path, call: Call) -> list[str]:
+    """`-s read-only` is not enough: allow rules, MCP servers, apps and a trusted project's hooks run outside it."""
+    settings: dict[str, object] = {
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in (cwd, *cwd.parents)},
+        "features.apps": False,
+        "features.plugins": False,
+    }
+    if not any(option.flag == "--ignore-user-config" for option in call.options):
+        settings["mcp_servers"] = {name: {"enabled": False} for name in users_mcp_servers(call.env)}
+    return [*words_of(call.options), "-s", "read-only", "--ignore-rules", *overrides(settings)]
