@@ -1,0 +1,1 @@
+"""The skill and the slash commands that let an agent call ccloop."""
