@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -81,23 +82,31 @@ def _python(root: Path) -> Commands | None:
     uses_pytest = any((root / name).exists() for name in ("pytest.ini", "conftest.py")) or any(
         "pytest" in read_text(root / name) for name in manifests
     )
-    test = _first_python_test(root)
-    if not (uses_pytest or test or (root / "manage.py").exists()):
+    if not uses_pytest and (root / "manage.py").exists():
+        return _in_python_environment(root, "manage.py test")
+    if not uses_pytest and not any(_python_tests(root)):
         return None
-    if uses_pytest or (test and not re.search(r"\bTestCase\b", read_text(test))):
-        arguments = "-m pytest -q"
-    elif test and not (root / "manage.py").exists():
-        folder = test.relative_to(root).parts[0] if test.parent != root else "."
-        # Without -t, discovery would import the tests as top-level modules, and their relative imports would fail.
-        arguments = f"-m unittest discover -s {folder}" + (" -t ." if (root / folder / "__init__.py").exists() else "")
-    else:
-        arguments = "manage.py test"
-    return _in_python_environment(root, arguments)
+    return _in_python_environment(root, (None if uses_pytest else _unittest_arguments(root)) or "-m pytest -q")
 
 
-def _first_python_test(root: Path) -> Path | None:
+def _python_tests(root: Path) -> Iterator[Path]:
     places = (*(f"{folder}/**/" for folder in _TEST_FOLDERS), "")
-    return next((path for place in places for name in _PYTHON_TESTS for path in root.glob(place + name)), None)
+    return (path for place in places for name in _PYTHON_TESTS for path in root.glob(place + name))
+
+
+def _unittest_arguments(root: Path) -> str | None:
+    """Only if unittest would find every test, since it passes in silence over those that it does not."""
+    folder = next(_python_tests(root)).parent
+    for test in _python_tests(root):
+        text = read_text(test)
+        if test.parent != folder or not test.name.startswith("test") or "TestCase" not in text or "\ndef test" in text:
+            return None
+    if folder == root:
+        return "-m unittest"
+    if folder.parent != root:
+        return None
+    # Without -t, the tests would be imported as top-level modules, and their relative imports would fail.
+    return f"-m unittest discover -s {folder.name}" + (" -t ." if (folder / "__init__.py").exists() else "")
 
 
 def _in_python_environment(root: Path, arguments: str) -> Commands:

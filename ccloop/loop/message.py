@@ -24,7 +24,7 @@ _GENERATED = re.compile(r'Revert "|Merge |(?:fixup|squash|amend)! |(?i:(?:initia
 _PLACEHOLDER = re.compile(
     r"(?:wip|tmp|temp|fixup|squash|amend|checkpoint|merge (?:branch|commit|remote))\b|ccloop:|work in progress"
     r"|(?:address|apply|fix)\w* (?:the )?(?:review|feedback|findings)|(?:\w+ )?(?:changes|stuff|files|work|task)\W*$"
-    r"|\S*$",
+    r"|(?:task )?[!-~]*$",
     re.IGNORECASE,
 )
 # A title's type, for repositories with conventional commits. The first that fits is taken; the rest are features.

@@ -4,7 +4,6 @@ It runs in the user's interpreter, which may be any Python 3, and at every start
 `site` has not made already.
 """
 
-# ruff: noqa: PTH, RUF005
 import os
 import sys
 
@@ -66,8 +65,6 @@ def _aim_imports(aim: _Aim) -> None:
 
 def _run_shadowed() -> None:
     """Python imports only the first sitecustomize on its path, and the system or the project may have one too."""
-    here = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [path for path in sys.path if os.path.abspath(path) != here]
     this = sys.modules.pop(__name__)
     try:
         __import__(__name__)
@@ -78,9 +75,9 @@ def _run_shadowed() -> None:
         sys.modules.setdefault(__name__, this)
 
 
-if __name__ == "sitecustomize":
-    try:
-        _run_shadowed()
-    finally:
-        if "CCLOOP_WORKTREE" in os.environ:
-            _aim_imports(_Aim(os.environ["CCLOOP_ROOT"], os.environ["CCLOOP_WORKTREE"]))
+_HERE = os.path.dirname(os.path.abspath(__file__))
+sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _HERE]
+# A tool such as tox may pass PYTHONPATH on and drop the rest.
+if "CCLOOP_ROOT" in os.environ and "CCLOOP_WORKTREE" in os.environ:
+    _aim_imports(_Aim(os.environ["CCLOOP_ROOT"], os.environ["CCLOOP_WORKTREE"]))
+_run_shadowed()
