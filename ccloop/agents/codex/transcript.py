@@ -29,7 +29,7 @@ def codex_home(env: Mapping[str, str]) -> Path:
 
 
 class _Thread:
-    """Only Codex's rollout file has the model, the tokens of a turn that failed or still runs, and exact reset times."""
+    """Only Codex's rollout file has the model, the tokens of a failed or running turn, and exact reset times."""
 
     def __init__(self, home: Path, id_: str) -> None:
         # Over the thread's whole life.
@@ -52,7 +52,7 @@ class _Thread:
                 case {"type": "turn_context", "payload": {"model": str(model)}}:
                     self.model, self.resets_at = model, None
                     self.tokens = self.tokens or 0
-                case {"type": "event_msg", "payload": {"type": "token_count", **counts}}:
+                case {"type": "event_msg", "payload": {"type": "token_count"} as counts}:
                     self.count((counts.get("info") or {}).get("total_token_usage"))
                     self.resets_at = max(map(_exhausted_until, (counts.get("rate_limits") or {}).values()), default=0)
         return self

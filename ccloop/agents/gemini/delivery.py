@@ -1,8 +1,8 @@
 """Getting a prompt to Gemini's model as it was written.
 
-Gemini treats its input as if typed: a leading `/` is a command, and once any `@word` resembles a file's name, it inlines
-that file and respaces every other `@`, which garbles a diff. No flag turns that off, and `\\@` keeps its backslash.
-A conversation's earlier messages are left alone, so a prompt with an `@` travels as one of those.
+Gemini treats its input as if typed: a leading `/` is a command, and once any `@word` resembles a file's name, it
+inlines that file and respaces every other `@`, which garbles a diff. No flag turns that off, and `\\@` keeps its
+backslash. A conversation's earlier messages are left alone, so a prompt with an `@` travels as one of those.
 """
 
 import uuid

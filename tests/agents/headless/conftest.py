@@ -1,0 +1,3 @@
+from tests.support.vendors import vendor
+
+__all__ = ["vendor"]
