@@ -16,9 +16,13 @@ class Task(Struct, frozen=True):
     # None when the task has no `after:` line; empty for `after: none`.
     after: tuple[str, ...] | None = None
     files: tuple[str, ...] = ()
-    # Without their "#".
+    # In lower case, without their "#".
     tags: tuple[str, ...] = ()
     agent: str | None = None
     verify: str | None = None
     # False for `run: no`.
     runnable: bool = True
+    # The id as the author wrote it, which other tasks may share; empty if there is none.
+    label: str = ""
+    # The line that `after` comes from; 0 without one.
+    after_line: int = 0
