@@ -7,7 +7,8 @@ import click
 
 @click.command("status", epilog="Example: ccloop status --watch")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-def status_command(as_json: bool) -> None:
+@click.option("--watch", is_flag=True, help="Follow the run until it ends.")
+def status_command(as_json: bool, watch: bool) -> None:
     """Show the current or last run."""
     import msgspec
 
@@ -15,5 +16,12 @@ def status_command(as_json: bool) -> None:
     from ccloop.views.current import current_run
     from ccloop.views.status import status_data, status_text
 
-    folder, run = current_run(require_project(Path.cwd()))
+    project = require_project(Path.cwd())
+    if watch:
+        import asyncio
+
+        from ccloop.views.watching import watch_run
+
+        asyncio.run(watch_run(project, as_json))
+    folder, run = current_run(project)
     click.echo(msgspec.json.encode(status_data(folder, run)) if as_json else status_text(run))

@@ -38,7 +38,7 @@ def notification(event: Event, run: Run, root: Path) -> Notification | None:
         case events.RunEnded():
             kind, reason = "run_ended", event.cause
             text = f"{'done' if event.code == 'done' else f'{run.state} ({event.code})'}: {words.counts(run)}. {reason}"
-            command = None if event.code == "done" else event.command or words.start_command(run)
+            command = words.way_on(run)
         case events.TaskEnded(state="blocked"):
             kind, reason, text = "task_blocked", event.reason, f"{event.task} is blocked: {event.reason}"
             command = words.retry_command(run, task) if task else None

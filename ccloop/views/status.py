@@ -18,7 +18,7 @@ def status_data(folder: Path | None, run: Run) -> dict[str, object]:
         "manager_pid": started.manager_pid if started and not ended else None,
         "tmux_socket": started.tmux_socket if started else None,
         "reason": _reason(run) or None,
-        "command": (ended.command or words.start_command(run)) if ended and words.stop_reason(run) else None,
+        "command": words.way_on(run),
         "needs_user": bool(words.needs(run)),
         "run": folder.name if folder else None,
         "todo": started.todo if started else None,

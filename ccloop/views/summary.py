@@ -37,9 +37,7 @@ def headline(run: Run) -> str:
 
 
 def way_on(run: Run) -> list[str]:
-    if run.ended and run.ended.code != "done":
-        return ["", f"To go on: {one_line(run.ended.command or words.start_command(run))}"]
-    return ["", "To go on: ccloop resume"] if run.paused else []
+    return ["", f"To go on: {one_line(command)}"] if (command := words.way_on(run)) else []
 
 
 def _left_over(task: TaskRecord) -> list[str]:

@@ -1,5 +1,6 @@
 """The words and figures that every view shares."""
 
+import os
 import shlex
 import time
 from collections import Counter
@@ -125,3 +126,14 @@ def needs(run: Run) -> list[str]:
         if notice.needs_user and notice.at >= run.started.at and fresh:
             found.append(f"{notice.task}: {notice.text}" if notice.task else notice.text)
     return list(dict.fromkeys(found))
+
+
+def colour_allowed() -> bool:
+    return not os.environ.get("NO_COLOR")
+
+
+def way_on(run: Run) -> str | None:
+    """The command that goes on with a run that has stopped or paused with work left."""
+    if run.ended:
+        return (run.ended.command or start_command(run)) if stop_reason(run) else None
+    return "ccloop resume" if run.paused else None

@@ -1,0 +1,35 @@
+"""`ccloop report`."""
+
+from pathlib import Path
+
+import click
+
+from ccloop.errors import CcloopError
+
+
+@click.command("report", epilog="Example: ccloop report --html report.html")
+@click.option(
+    "--html",
+    "html_file",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write one self-contained page, with a timeline, in place of Markdown.",
+)
+def report_command(html_file: Path | None) -> None:
+    """Say what the current or last run did, task by task, in Markdown fit for a pull request."""
+    from ccloop.system.project import require_project
+    from ccloop.views.current import current_history
+
+    _, run, events = current_history(require_project(Path.cwd()))
+    if run.started is None:
+        raise CcloopError("There is no run to report on. Begin one with `ccloop start`.")
+    if html_file is None:
+        from ccloop.views.report import markdown
+
+        click.echo(markdown(run, events), nl=False)
+        return
+    from ccloop.views.page import page
+
+    html_file.parent.mkdir(parents=True, exist_ok=True)
+    html_file.write_text(page(run, events), "utf-8")
+    click.echo(f"Wrote {click.format_filename(html_file)}", err=True)

@@ -1,0 +1,189 @@
+"""The dashboard: a run, laid out to fill a terminal of any size."""
+
+import io
+from collections.abc import Sequence
+
+from rich.cells import cell_len, chop_cells
+from rich.console import Console
+from rich.text import Text
+
+from ccloop.journal import Run, TaskRecord
+from ccloop.views import words
+from ccloop.views.lines import Line
+
+_TONES = {"plain": "", "good": "green", "bad": "red", "urgent": "bold yellow"}
+_STATES = {"running": "green", "finished": "green", "paused": "yellow", "waiting": "yellow", "stopped": "red"}
+_STAGES = {"working": "cyan", "checking": "magenta", "landing": "green", "waiting": "yellow"}
+_ID_WIDTH = 16
+
+
+def dashboard(
+    run: Run, verdicts: Sequence[Line], log: Sequence[Line], hints: Sequence[str], width: int, height: int, now: float
+) -> list[Text]:
+    """Exactly `height` rows. Room goes first to what needs the user, then to the active tasks."""
+    inner = max(1, width - 2)
+    top = [*_capped(_needs(run, inner), max(1, height // 4)), _header(run, inner, now), _progress(run, inner, now)]
+    room = height - len(top) - 1
+    active = _capped(_active(run, inner, now), room)
+    room -= len(active)
+    gaps = 3 if room >= 12 else 0
+    room -= gaps
+    blocked = [task for task in run.tasks.values() if task.state == "blocked"]
+    problems = _capped([_blocked(task) for task in reversed(blocked[-height:])], room // 4, len(blocked))
+    room -= len(problems)
+    judged = _section("Verdicts", verdicts, min(max(room // 2, 2), 9, room), inner)
+    logged = _section("Log", log, room - len(judged), inner)
+    rows = top
+    for block in (active + problems, judged, logged):
+        rows += [Text(), *block] if block and gaps else block
+    rows += [Text()] * (height - len(rows) - 1) + [_footer(hints, inner)]
+    return [Text(" ") + _fitted(row, inner) for row in rows[:height]]
+
+
+def painted(rows: Sequence[Text]) -> list[str]:
+    colours = words.colour_allowed()
+    console = Console(file=io.StringIO(), force_terminal=True, color_system="standard" if colours else None)
+    with console.capture() as capture:
+        console.print(Text("\n").join(rows), soft_wrap=True, end="")
+    return capture.get().split("\n")
+
+
+def time_left(run: Run, now: float) -> float | None:
+    """From the mean time of the tasks that have ended; None before the first."""
+    took = [
+        task.ended_at - task.started_at
+        for task in run.tasks.values()
+        if _timed(task) and task.ended_at and task.started_at
+    ]
+    left = [task for task in run.tasks.values() if task.state in ("open", "working", "checking")]
+    if not (took and left and run.started) or run.state != "running":
+        return None
+    mean = sum(took) / len(took)
+    each = [mean if task.state == "open" else max(mean - (now - (task.started_at or now)), mean / 10) for task in left]
+    return max(sum(each) / run.started.workers, max(each))
+
+
+def _timed(task: TaskRecord) -> bool:
+    return task.state in ("landed", "blocked")
+
+
+def _needs(run: Run, width: int) -> list[Text]:
+    label = " NEEDS YOU "
+    rows = []
+    needs = words.needs(run)
+    for need in needs:
+        # One need may take several rows; of several, each gets its own.
+        text = words.brief(need, 600)
+        parts = _wrapped(text, max(8, width - len(label) - 1)) if len(needs) == 1 else [text]
+        for number, part in enumerate(parts):
+            lead = " " * len(label) if number else Text(label, "bold black on yellow")
+            rows.append(Text.assemble(lead, " ", (part, "bold yellow")))
+    if run.paused and not run.paused.needs_user:
+        rows.append(Text(f"Paused: {words.brief(run.paused.reason)} (`ccloop resume` goes on)", "yellow"))
+    return rows
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    rows = [""]
+    for word in text.split():
+        for piece in chop_cells(word, width):
+            if rows[-1] and cell_len(f"{rows[-1]} {piece}") > width:
+                rows.append("")
+            rows[-1] = f"{rows[-1]} {piece}".lstrip()
+    return rows
+
+
+def _header(run: Run, width: int, now: float) -> Text:
+    if run.started is None:
+        return Text("starting", "bold")
+    left = Text.assemble(
+        (run.state, f"bold {_STATES[run.state]}"), "  ", words.brief(f"{run.started.todo} → {run.started.branch}")
+    )
+    took = words.duration((run.ended.at if run.ended else now) - run.started.at)
+    spent = words.spending(run.spent) if run.spent.cost_usd is None else words.cost(run.spent)
+    return _spread(left, Text.assemble(took, ("  ·  cost ", "dim"), spent), width)
+
+
+def _progress(run: Run, width: int, now: float) -> Text:
+    states, total = words.tally(run), len(run.tasks)
+    label = Text(f"{states['landed']}/{total} landed", "bold")
+    for state, style in (("blocked", "not bold red"), ("skipped", "not bold")):
+        if states[state]:
+            label.append(f", {states[state]} {state}", style)
+    if (left := time_left(run, now)) is not None:
+        rough = words.duration(max(left, 1)) if left < 59 or left >= 3570 else f"{round(left / 60)}m"
+        label.append(f", about {rough} left", "not bold")
+    length = max(5, width - label.cell_len - 2)
+    bar, so_far = Text(), 0
+    for count, mark, style in (
+        (states["landed"], "━", "green"),
+        (states["blocked"] + states["skipped"], "╍", "red"),
+    ):
+        so_far += count
+        bar.append(mark * (length * so_far // max(total, 1) - len(bar)), style)
+    bar.append("─" * (length - len(bar)), "dim")
+    return Text.assemble(bar, "  ", label)
+
+
+def _active(run: Run, width: int, now: float) -> list[Text]:
+    tasks = sorted((task for task in run.pending if task.state != "open"), key=lambda task: task.slot)
+    ids = min(_ID_WIDTH, max((cell_len(task.id) for task in tasks), default=0))
+    agents = min(12, max((cell_len(task.agent) for task in tasks), default=0))
+    rows = []
+    for task in tasks:
+        stage = "waiting" if task.waiting else task.stage or ""
+        left = Text.assemble(_fitted(Text(words.brief(task.id), "bold"), ids, pad=True), "  ", words.brief(task.title))
+        right = Text.assemble(
+            (f"{stage:<8}", _STAGES.get(stage, "")),
+            (f"  cycle {task.cycle}  ", "yellow" if task.cycle > 1 else "dim"),
+            _fitted(Text(words.brief(task.agent)), agents, pad=True),
+            f" {words.duration(now - (task.started_at or now)):>7}",
+        )
+        rows.append(_spread(left, right, width))
+        if task.waiting and not task.waiting.needs_user:
+            until = f"until {words.clock(task.waiting.until)}: " if task.waiting.until else ""
+            rows.append(Text(f"{'':<{ids}}  {until}{words.brief(task.waiting.reason)}", "yellow"))
+    return rows
+
+
+def _blocked(task: TaskRecord) -> Text:
+    return Text.assemble((words.brief(task.id), "bold"), "  ", ("blocked: ", "red"), words.brief(task.reason))
+
+
+def _section(title: str, lines: Sequence[Line], room: int, width: int) -> list[Text]:
+    """The latest lines that fit, under a title if there is room for one."""
+    if room < 1 or not lines:
+        return []
+    heading = [Text(f"{title} ".ljust(width, "─"), "dim")] if room > 1 else []
+    shown = lines[-(room - len(heading)) :]
+    return heading + [
+        Text.assemble(
+            (line.time, "dim"),
+            " ",
+            _fitted(Text(line.task, "bold"), _ID_WIDTH) + " " if line.task else "",
+            (line.text, _TONES[line.tone]),
+        )
+        for line in shown
+    ]
+
+
+def _footer(hints: Sequence[str], width: int) -> Text:
+    while len(hints) > 1 and cell_len(" · ".join(hints)) > width:
+        hints = hints[:-1]
+    return Text(" · ".join(hints), "dim")
+
+
+def _capped(rows: list[Text], room: int, total: int = 0) -> list[Text]:
+    total = total or len(rows)
+    if total <= room or room < 2:
+        return rows[: max(room, 0)]
+    return [*rows[: room - 1], Text("… more in `ccloop status`", "dim")]
+
+
+def _spread(left: Text, right: Text, width: int) -> Text:
+    return Text.assemble(_fitted(left, max(12, width - right.cell_len - 2), pad=True), "  ", right)
+
+
+def _fitted(text: Text, width: int, pad: bool = False) -> Text:
+    text.truncate(max(width, 1), overflow="ellipsis", pad=pad)
+    return text
