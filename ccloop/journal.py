@@ -145,8 +145,11 @@ class Undone(Entry, tag="undone"):
 
 
 class Paused(Entry, tag="paused"):
+    """No task starts. With `until`, the run only waits, and goes on by itself once the reason is gone."""
+
     reason: str
     needs_user: bool = False
+    until: float | None = None
 
 
 class Resumed(Entry, tag="resumed"):
@@ -242,6 +245,7 @@ class Run(Struct):
     tasks: dict[str, TaskRecord] = {}
     notices: list[Notice] = []
     spent: Spending = field(default_factory=Spending)
+    spent_when_ended: Spending = field(default_factory=Spending)
 
     @property
     def pending(self) -> list[TaskRecord]:
@@ -254,7 +258,7 @@ class Run(Struct):
         if self.ended:
             return "finished" if self.ended.code in ("done", "tasks_left") else "stopped"
         if self.paused:
-            return "paused"
+            return "waiting" if self.paused.until else "paused"
         pending = self.pending
         held = [task for task in pending if task.waiting]
         busy = [task for task in pending if not task.waiting and task.stage != "queued"]
@@ -264,6 +268,11 @@ class Run(Struct):
         self.last_event_at = event.at
         match event:
             case RunStarted():
+                for task in self.tasks.values():
+                    task.waiting = None
+                    # After a crash the run simply goes on; after a stop, starting is a new try for what did not land.
+                    if self.ended and task.state != "landed":
+                        task.state, task.reason = "open", ""
                 self.started, self.ended, self.paused = event, None, None
                 self.first_started_at = self.first_started_at or event.at
             case ListRead():
@@ -276,6 +285,7 @@ class Run(Struct):
                 self.notices.append(event)
             case RunEnded():
                 self.ended, self.paused = event, None
+                self.spent_when_ended = msgspec.structs.replace(self.spent)
                 for task in self.pending:
                     task.state, task.waiting = "open", None
             case Spent():

@@ -112,6 +112,10 @@ class Git:
         output = await self.attempt("symbolic-ref", "--quiet", "HEAD")
         return output.stdout.strip().removeprefix("refs/heads/") if output.ok else None
 
+    async def hooks_folder(self) -> Path:
+        output = await self.attempt("rev-parse", "--git-path", "hooks", hooks=True)
+        return self.cwd / output.stdout.removesuffix("\n")
+
     async def commit_tree(self, tree: str, parent: str, message: str) -> str:
         return await self("commit-tree", tree, "-p", parent, stdin=message)
 

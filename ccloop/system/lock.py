@@ -36,3 +36,14 @@ def manager_lock(project: Project) -> Iterator[None]:
                 # It was only another command's look at the lock.
                 time.sleep(0.001)
         yield
+
+
+@contextmanager
+def starting_lock(project: Project) -> Iterator[None]:
+    """Held by `start` until the manager that it launches holds its own lock, so that two cannot launch one each."""
+    project.state.mkdir(mode=0o700, exist_ok=True)
+    with (project.state / "starting").open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        if manager_is_alive(project):
+            raise CcloopError(ALREADY_RUNNING)
+        yield

@@ -81,9 +81,7 @@ class Pane:
         return None
 
     async def _create(self, command: list[str]) -> list[str]:
-        if not await self._tmux.is_up():
-            with contextlib.suppress(TmuxError):  # Another slot may be starting the server too.
-                await self._tmux.open(["/bin/sh", "-c", "exit"], self._home)
+        await self._tmux.ensure_open(self._home)
         shown = ("-d", "-P", "-F", _IDENTITY)
         lines = None
         if self._beside:
@@ -150,3 +148,11 @@ class Pane:
                 ("copy-mode", "-q", "-t", pane),
                 ("if-shell", "-F", "-t", pane, "#{pane_dead}", "", " ; ".join(steps)),
             )
+
+
+async def close_other_panes(tmux: Tmux, kept: Sequence[str]) -> None:
+    """Close the dead panes that an earlier manager left. The first pane stays, and so do any that the user opened."""
+    for pane in await tmux(("list-panes", "-a", "-f", "#{&&:#{pane_dead},#{!=:#{@first},1}}", "-F", "#{pane_id}")):
+        if pane not in kept:
+            with contextlib.suppress(TmuxError):
+                await tmux(("kill-pane", "-t", pane))

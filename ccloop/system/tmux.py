@@ -35,6 +35,7 @@ _OPTIONS = (
     ("set", "-wg", "pane-border-status", "top"),
     ("set", "-wg", "pane-border-format", " #{@title} "),
 )
+_MARK_FIRST = ("set", "-p", "@first", "1")
 
 
 class TmuxError(CcloopError):
@@ -45,6 +46,7 @@ class Tmux:
     def __init__(self, socket: Path) -> None:
         self.socket = socket
         self._server = libtmux.Server(socket_path=socket)
+        self._opening = asyncio.Lock()
 
     async def __call__(self, *commands: Sequence[str]) -> list[str]:
         """Run commands in one call, stopping at the first that fails. Returns the lines printed."""
@@ -82,7 +84,7 @@ class Tmux:
             "-u",
             "-S",
             str(self.socket),
-            *_chain([*_OPTIONS, (*session, "-P", "-F", "#{pane_id}", *command)]),
+            *_chain([*_OPTIONS, (*session, "-P", "-F", "#{pane_id}", *command), _MARK_FIRST]),
         ]
         env = {name: os.environ[name] for name in _SERVER_VARIABLES if name in os.environ}
         result = await asyncio.to_thread(
@@ -98,6 +100,33 @@ class Tmux:
         if result.returncode or not result.stdout.strip():
             raise TmuxError(f"tmux could not start: {result.stderr.strip()}. Run `ccloop doctor`.")
         return result.stdout.split()[-1]
+
+    async def ensure_open(self, cwd: Path) -> None:
+        """For a manager that runs outside tmux. The first pane stays empty until somebody attaches."""
+        async with self._opening:
+            if not await self.is_up():
+                await self.open(["/bin/sh", "-c", "exit"], cwd)
+
+    async def run_in_first_pane(
+        self, command: Sequence[str], cwd: Path, replace: bool = True
+    ) -> tuple[str, int] | None:
+        """Run `command` in the manager's pane, making that if need be. Returns the pane's id and the process's.
+
+        Without `replace`, a program that still runs there is left alone.
+        """
+        if not await self.is_up():
+            pane = await self.open(command, cwd)
+        elif found := await self(("list-panes", "-a", "-f", "#{@first}", "-F", "#{pane_id} #{pane_dead}")):
+            pane, dead = found[0].split()
+            if not replace and dead == "0":
+                return None
+            await self(("respawn-pane", "-k", "-t", pane, *command))
+        else:
+            (pane,) = await self(("new-window", "-b", "-t", f"={SESSION}:^", "-P", "-F", "#{pane_id}", *command))
+        shown = await self(
+            ("set", "-p", "-t", pane, "@first", "1"), ("display-message", "-p", "-t", pane, "#{pane_pid}")
+        )
+        return pane, int(shown[0])
 
     async def kill(self) -> None:
         try:

@@ -1,6 +1,7 @@
 """ccloop's own worktrees, reused from commit to commit so that ignored files survive."""
 
 import asyncio
+import glob
 import os
 import shutil
 from collections.abc import AsyncIterator
@@ -27,6 +28,7 @@ _EXCLUDED = (
     ),
     ".*.ccloop-tmp",
 )
+_KEPT = "ccloop-kept"
 _HEADING = "# ccloop's working files"
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
 
@@ -77,7 +79,16 @@ class Worktree:
             await self._create(commit)
         await self.git("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
         if reused:
-            await self.git("clean", "-qffdx" if ignored_too else "-qffd")
+            spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
+            await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
+
+    @property
+    def kept(self) -> list[str]:
+        """Untracked paths that `reset` leaves in place, as it does ignored ones."""
+        return [path for path in read_text(self.git_dir / _KEPT).split("\0") if path]
+
+    def keep(self, paths: list[str]) -> None:
+        write_atomically(self.git_dir / _KEPT, "\0".join(paths))
 
     def unlock(self) -> None:
         """Remove the locks of a git that was killed here. Only for when nothing runs in the worktree."""
@@ -97,6 +108,14 @@ class Worktree:
                 # git reads every worktree's files as it adds one, and trips over another that is half made.
                 if not tries_left:
                     raise
+
+    async def set_aside(self, label: str) -> Path:
+        """Move the worktree's files where nothing reuses them. Returns that place, relative to the checkout."""
+        registration, target = self.git_dir, self._project.worktree(f"kept-{label}")
+        self.path.rename(target)
+        (target / ".git").unlink()
+        await asyncio.to_thread(shutil.rmtree, registration, ignore_errors=True)
+        return target.relative_to(self._project.root)
 
     async def remove(self) -> None:
         registration = self.git_dir if (self.path / ".git").is_file() else None

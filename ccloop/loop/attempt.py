@@ -1,0 +1,173 @@
+"""The life of one task, from its branch to its tick."""
+
+import asyncio
+
+from ccloop.errors import CcloopError
+from ccloop.journal import Spent, Usage
+from ccloop.loop import turn
+from ccloop.loop.closing import Ending, close
+from ccloop.loop.failures import Blocked, Halt
+from ccloop.loop.job import Job
+from ccloop.loop.merging import Version
+from ccloop.loop.opening import move_to, open_task
+from ccloop.loop.round import Round
+from ccloop.loop.setback import Setback, conflict_details
+from ccloop.loop.workspace import Snapshot
+from ccloop.prompts import render
+from ccloop.system.bell import uninterrupted
+from ccloop.system.files import read_text
+from ccloop.system.project import REVIEW_FILE
+from ccloop.system.text import last_lines, one_line
+
+MAX_CONFLICTS = 3
+# How often a worktree may change under its checks with neither the user nor a turn of the worker to account for it.
+MAX_UNEXPLAINED_CHANGES = 3
+
+
+class Attempt:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        # Set when the run cannot go on.
+        self.halt: Halt | None = None
+        self.cost_before = job.record.spent.cost_usd or 0
+        self._base: Version | None = None
+        self._snapshot: Snapshot | None = None
+        self._feedback = ""
+        self._ending: Ending | None = None
+        self._cancelled = False
+        self._begun = False
+        self.running = asyncio.create_task(self._run())
+
+    def dismiss(self, ending: Ending | None) -> None:
+        """End the attempt from outside. Without an ending it is only interrupted, and the next run takes it up."""
+        if not self._cancelled:
+            self._ending, self._cancelled = self._ending or ending, True
+            if self._begun:
+                self.running.cancel()
+
+    async def _run(self) -> None:
+        self._begun = True
+        try:
+            if not self._cancelled:
+                await self._see_through()
+        except asyncio.CancelledError:
+            pass
+        except Halt as halt:
+            self.halt = halt
+        except (Blocked, CcloopError) as error:
+            self._ending = self._ending or Ending("blocked", str(error))
+        finally:
+            self._cancelled = True
+            await uninterrupted(close(self.job, self._base, self._snapshot, self._ending))
+
+    async def _see_through(self) -> None:
+        job, context = self.job, self.job.context
+        cycles = context.charter.settings.review_cycles
+        conflicts = changes = 0
+        checked_before = job.record.stage in ("checking", "queued", "landing")
+        self._base, message = await open_task(job)
+        # The journal must know of this attempt, through a power cut too, before git does.
+        synced = asyncio.create_task(asyncio.to_thread(context.journal.sync))
+        while True:
+            if not (checked_before and message is None and job.worker.report().phase in ("idle", "gone")):
+                await self._work(message)
+            context.seats.leave(job.attempt)
+            snapshot = await self._take_snapshot(self._base)
+            await synced
+            goal = job.current_goal()
+            setback = await Round(job, snapshot).run()
+            if job.landed:
+                return
+            checked_before, message = True, None
+            if setback is None:
+                if job.current_goal() != goal:
+                    context.notice("The task was edited during its checks, which no longer count.", job.record.id)
+                    message = turn.EDITED
+                elif (
+                    job.worker.report().phase in ("idle", "gone") and (changes := changes + 1) > MAX_UNEXPLAINED_CHANGES
+                ):
+                    raise Blocked("its worktree kept changing while it was being checked")
+                continue
+            if setback.kind == "conflict":
+                if (conflicts := conflicts + 1) > MAX_CONFLICTS:
+                    raise Blocked(f"it conflicted with other work {conflicts} times")
+            elif job.cycle >= cycles:
+                await self._give_up(setback)
+            else:
+                job.cycle += 1
+            await self._hand_back(setback, cycles)
+            message = turn.FIX
+
+    async def _work(self, message: str | None) -> None:
+        job = self.job
+        if message:
+            job.slot.clear_signal()
+        job.enter("working")
+        await job.context.seats.take(job.attempt)
+        report = await turn.Turn(job).until_signal(message)
+        if not job.agent.reports_tokens and not job.record.spent.tokens_incomplete:
+            job.context.journal.record(Spent(job.record.id, job.agent.name, Usage()))
+        # A worker answers the findings in its last message, or by adding to the file that holds them.
+        added = read_text(job.slot.worktree.path / REVIEW_FILE).replace(self._feedback, "") if self._feedback else ""
+        job.answer = "\n\n".join(filter(None, [added.strip(), report.last_message.strip()]))
+
+    async def _take_snapshot(self, base: Version) -> Snapshot:
+        job = self.job
+        self._snapshot = None
+        snapshot = await job.workspace.snapshot(base)
+        job.context.queue.offered[job.attempt] = (snapshot.base, snapshot.head)
+        job.enter("checking")
+        self._snapshot = snapshot
+        return snapshot
+
+    async def _hand_back(self, setback: Setback, cycles: int) -> None:
+        """Tell the worker, through work/review.md, what has to change."""
+        job, context = self.job, self.job.context
+        details = setback.details
+        if setback.move_to and self._base:
+            # The worktree is about to be rewritten, so the worker must be still and all that it holds recorded.
+            if job.worker.report().phase not in ("idle", "gone"):
+                await self._work(None)
+            latest = await job.workspace.snapshot(self._base)
+            head, conflicts = await job.workspace.carried(latest.base.commit, latest.head.commit, setback.move_to)
+            details = "\n\n".join(filter(None, [details, conflict_details(conflicts) if conflicts else ""]))
+        left = cycles - job.cycle + 1
+        self._feedback = context.charter.redact(
+            render(
+                context.charter.project.root,
+                "feedback",
+                summary=_sentence(setback.summary),
+                details=details,
+                cycles_left="This is the last round of checks." if left == 1 else f"{left} rounds of checks are left.",
+            )
+        )
+        job.slot.publish(REVIEW_FILE, self._feedback)
+        context.archive(job.record.id, "review.md", self._feedback)
+        if setback.kind == "conflict":
+            context.notice(f"{_sentence(setback.summary)}; the worker is asked to resolve that.", job.record.id)
+        if setback.move_to:
+            job.slot.clear_signal()
+            self._base, self._snapshot = setback.move_to, None
+            await move_to(job, setback.move_to, head)
+
+    async def _give_up(self, setback: Setback) -> None:
+        job, context = self.job, self.job.context
+        job.slot.publish(REVIEW_FILE, context.charter.redact(f"# {_sentence(setback.summary)}\n\n{setback.details}\n"))
+        reason = f"after {job.cycle} {'cycle' if job.cycle == 1 else 'cycles'}, {setback.summary}"
+        self._ending = Ending("blocked", reason)
+        if setback.kind == "verify" and job.task.verify is None:
+            command = context.charter.commands.verify
+            trial = await context.checks.verify((await context.queue.refresh()).commit, command, job.env)
+            if trial.failure:
+                raise Halt(
+                    "verify_broken",
+                    f"{trial.failure} on {context.charter.branch.name} too, without any task's change "
+                    f"({one_line(last_lines(trial.output, 3))[-300:] or command}). It runs in a clean worktree: "
+                    "install what it needs with `setup`, list untracked files such as .env under `copy`, "
+                    "or give a task a `verify:` line of its own.",
+                )
+        raise Blocked(reason)
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

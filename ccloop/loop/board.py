@@ -1,0 +1,170 @@
+"""The todo during a run: what it says now, which of its tasks are the run's, and ticking them."""
+
+import asyncio
+import hashlib
+from collections.abc import Collection
+from itertools import count
+from pathlib import Path
+
+from ccloop.errors import CcloopError
+from ccloop.journal import Journal, ListRead, Notice, TaskEnded, TaskRecord
+from ccloop.loop.branch import UserBranch
+from ccloop.system.bell import Bell
+from ccloop.system.files import write_atomically
+from ccloop.tasks.follow import follow
+from ccloop.tasks.model import Task
+from ccloop.tasks.order import Order
+from ccloop.tasks.ticking import write_boxes
+from ccloop.tasks.todo import Todo, parse_todo, read_todo
+
+# An editor's save, or a `git switch`, is several steps; what lies between them is not what the user meant.
+SETTLE_SECONDS = 0.1
+
+
+def last_seen(state: Path, digest: str) -> Todo | None:
+    """The todo whose ids a journal uses."""
+    path = state / f"todo-{digest}"
+    return parse_todo(path.read_bytes()) if path.is_file() else None
+
+
+class Board:
+    def __init__(
+        self,
+        path: Path,
+        todo: Todo,
+        parallel: bool,
+        only: Collection[str],
+        branch: UserBranch,
+        journal: Journal,
+        state: Path,
+        bell: Bell,
+    ) -> None:
+        self.todo = todo
+        self.order = Order(todo, parallel)
+        # Counts the user's edits.
+        self.edition = 0
+        # Why the file cannot be used as it stands. The last good reading holds meanwhile.
+        self.problem: str | None = None
+        self._path = path
+        self._parallel = parallel
+        self._only = set(only) or None
+        self._branch = branch
+        self._journal = journal
+        self._state = state
+        self._bell = bell
+        self._timer: asyncio.TimerHandle | None = None
+        earlier = last_seen(state, journal.run.todo_digest)
+        self._announce(follow(earlier, todo) if earlier else {id_: id_ for id_ in todo.by_id})
+
+    def task_of(self, record: TaskRecord) -> Task | None:
+        return self.todo.by_id.get(record.id)
+
+    def wants(self, task: Task) -> bool:
+        return not task.done and task.runnable and (self._only is None or task.id in self._only)
+
+    def is_current(self) -> bool:
+        """The file is what was last read. If it is not, the bell rings once it has been read again."""
+        try:
+            same = not self._branch.away() and self._path.read_bytes() == self.todo.data
+        except OSError:
+            same = False
+        if same:
+            self.problem = None
+        elif not (self._timer or self.problem):
+            self.changed()
+        return same
+
+    def changed(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._read_again)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _read_again(self) -> None:
+        self.close()
+        try:
+            if away := self._branch.away():
+                raise CcloopError(away)
+            if not self._path.is_file() or self._path.read_bytes() != self.todo.data:
+                todo = read_todo(self._path)
+                if not todo.data.strip():
+                    raise CcloopError(f"{self._path.name} is empty")
+                self._adopt(todo, Order(todo, self._parallel))
+            self.problem = None
+        except (CcloopError, OSError) as error:
+            self.problem = str(error)
+        self._timer = None
+        self._bell.ring()
+
+    def _adopt(self, todo: Todo, order: Order) -> None:
+        earlier, self.todo, self.order = self.todo, todo, order
+        self.edition += 1
+        followed = follow(earlier, todo)
+        if self._only is not None:
+            self._only = {followed[id_] for id_ in self._only if id_ in followed}
+        self._restore_ticks(earlier, followed)
+        self._announce(followed)
+        for warning in todo.warnings if len(todo.warnings) > len(earlier.warnings) else ():
+            self._journal.record(Notice(warning))
+
+    def _restore_ticks(self, earlier: Todo, followed: dict[str, str]) -> None:
+        """An editor that was opened before a tick saves the box open again, along with the user's real edit.
+
+        A save that only opens boxes, or that changes the task's text too, is taken as meant.
+        """
+        restored, lost = self.todo, []
+        for record in self._journal.run.tasks.values():
+            before, now = earlier.by_id.get(record.id), self.todo.by_id.get(followed.get(record.id, ""))
+            if record.state == "landed" and before and before.done and now and not now.done:
+                ticked = restored.ticked(now.id)
+                if (ticked.by_id[now.id].title, ticked.by_id[now.id].body.count("\n")) == (
+                    before.title,
+                    before.body.count("\n"),
+                ):
+                    restored = ticked
+                    lost.append(now.id)
+        if lost and restored.data != earlier.data and write_boxes(self._path, self.todo, restored):
+            self.todo = restored
+            text = (
+                f"Your save opened {', '.join(lost)} again, which had landed, so the tick was put back. "
+                "To have a task done again, open its box in a save that changes nothing else."
+            )
+            self._journal.record(Notice(text))
+
+    def _announce(self, followed: dict[str, str]) -> None:
+        """Tell the journal what the list holds, and what its tasks are called now."""
+        records = self._journal.run.tasks
+        renamed = {id_: followed[id_] for id_ in records if followed.get(id_, id_) != id_}
+        for id_ in records:
+            if id_ not in followed and id_ in self.todo.by_id:
+                # The task is gone, and another has its id.
+                renamed[id_] = next(name for number in count(1) if (name := f"{id_}~{number}") not in records)
+        known = {renamed.get(id_, id_) for id_, record in records.items() if record.state == "landed" or record.attempt}
+        listed = {task.id: task.title for task in self.todo.tasks if self.wants(task) or task.id in known}
+        digest = hashlib.sha256(self.todo.data).hexdigest()[:16]
+        write_atomically(self._state / f"todo-{digest}", self.todo.data, 0o600)
+        self._journal.record(ListRead(listed, digest, renamed))
+        for copy in self._state.glob("todo-*"):
+            if copy.name != f"todo-{digest}":
+                copy.unlink()
+        for record in self._journal.run.tasks.values():
+            if record.state == "landed" and (task := self.task_of(record)) and self.wants(task):
+                self._journal.record(TaskEnded(record.id, "open", "its box was opened again"))
+
+    async def tick(self, record: TaskRecord) -> None:
+        """Tick a task that has landed, wherever its line is by now."""
+        for _ in range(20):
+            task = self.task_of(record)
+            if task is None or task.done:
+                return
+            ticked = self.todo.ticked(task.id)
+            if self.is_current() and write_boxes(self._path, self.todo, ticked):
+                self.todo = ticked
+                return
+            await asyncio.sleep(SETTLE_SECONDS * 2)
+        text = f"{record.id} has landed, but its box could not be ticked ({self.problem}). Tick it yourself."
+        self._journal.record(Notice(text, record.id, needs_user=True))
+        self.todo = ticked

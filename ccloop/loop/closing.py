@@ -1,0 +1,99 @@
+"""Ending an attempt, however it went, so that no work is lost and no process is left."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from ccloop.errors import CcloopError
+from ccloop.journal import TaskEnded
+from ccloop.loop.job import Job
+from ccloop.loop.merging import Version
+from ccloop.loop.opening import Handover, handover_path
+from ccloop.loop.turn import record_spending
+from ccloop.loop.workspace import Snapshot
+from ccloop.system.files import read_text, write_atomically
+from ccloop.system.project import BLOCKED_FILE, REVIEW_FILE, TASK_FILE
+
+
+@dataclass(frozen=True)
+class Ending:
+    state: Literal["open", "blocked", "skipped"]
+    reason: str
+    # The next try must not start from this work.
+    start_over: bool = False
+
+
+async def close(job: Job, base: Version | None, snapshot: Snapshot | None, ending: Ending | None) -> None:
+    """Without an ending or a landing, the attempt stays pending, conversation and all, for the next run."""
+    context, slot, workspace = job.context, job.slot, job.workspace
+    context.seats.leave(job.attempt)
+    could_have_worked = slot.pane.alive
+    await slot.pane.end()
+    record_spending(job, job.worker.report().usage)
+    if job.landed and snapshot:
+        late = could_have_worked and await workspace.has_moved_from(snapshot)
+        event = TaskEnded(job.record.id, "landed", commit=job.landed, diffstat=snapshot.change.diffstat)
+        await workspace.let_go(delete_branch=not late)
+        if late:
+            event.branch = await workspace.set_branch_aside(job.attempt)
+            context.notice(
+                f"The worker went on after its work had landed; that is kept on {event.branch}.", job.record.id
+            )
+        if snapshot.withheld:
+            context.notice(f"The worker's changes to {', '.join(snapshot.withheld[:5])} were left out.", job.record.id)
+        _notice_late_edit(job)
+        handover_path(context.charter.project, workspace.branch).unlink(missing_ok=True)
+    else:
+        # Before the worker's first turn, and during a move, the worktree holds nothing that the branch lacks.
+        reason = await _keep(job, base) if base and job.record.stage != "setup" else ""
+        if ending is None:
+            return
+        event = await _shelve(job, ending, reason)
+    context.journal.record(event)
+    _archive(job)
+
+
+async def _keep(job: Job, base: Version) -> str:
+    """Commit the worktree to the task's branch. Returns a remark if it had to be kept in another way."""
+    worktree = job.slot.worktree
+    try:
+        if worktree.exists:
+            worktree.unlock()
+            await job.workspace.snapshot(base)
+    except CcloopError:
+        return f" Its worktree is kept as {await worktree.set_aside(job.attempt)}."
+    return ""
+
+
+async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:
+    workspace = job.workspace
+    await workspace.let_go(delete_branch=False)
+    branch = workspace.branch if await job.context.charter.branch.git.resolve(f"refs/heads/{workspace.branch}") else ""
+    if ending.start_over:
+        branch = branch and await workspace.set_branch_aside(job.attempt)
+    elif job.record.based:
+        job.task_file.take_edit()
+        text = job.task_file.content if job.task_file.content.edited else None
+        handover = Handover(ending.reason, read_text(job.slot.user_file(REVIEW_FILE)), text)
+        write_atomically(
+            handover_path(job.context.charter.project, workspace.branch), msgspec.json.encode(handover), 0o600
+        )
+    return TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
+
+
+def _notice_late_edit(job: Job) -> None:
+    goal = job.task_file.goal
+    job.task_file.take_edit()
+    if job.task_file.goal != goal:
+        job.context.notice(
+            "Your edit of the task came after it had landed. It is kept with the run's logs.", job.record.id
+        )
+
+
+def _archive(job: Job) -> None:
+    slot = job.slot
+    for path in (slot.user_file(TASK_FILE), slot.worktree.path / BLOCKED_FILE):
+        if text := read_text(path):
+            job.context.archive(job.record.id, "task.md" if path.name.startswith("task") else path.name, text)
+    slot.clear()

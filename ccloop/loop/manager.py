@@ -1,0 +1,244 @@
+"""The manager: starts what is ready, obeys the user, applies the brakes, and otherwise sleeps."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from itertools import count
+
+from ccloop.journal import Event, Paused, Resumed, RunEnded, Spent, TaskEnded, TaskRecord, TaskStarted
+from ccloop.loop.attempt import Attempt
+from ccloop.loop.budget import Budget
+from ccloop.loop.closing import Ending
+from ccloop.loop.context import Context
+from ccloop.loop.failures import Halt
+from ccloop.loop.holds import LONGEST_WAIT
+from ccloop.loop.opening import new_job
+from ccloop.loop.requests import Request, take_requests
+from ccloop.loop.schedule import Schedule
+from ccloop.loop.slot import Slot
+from ccloop.loop.workspace import ASIDE_ENDING
+from ccloop.system.bell import unless
+from ccloop.tasks.model import Task
+
+MAX_BLOCKED_IN_A_ROW = 3
+
+
+class Manager:
+    def __init__(self, context: Context, slot_for: Callable[[int], Slot], budget: Budget) -> None:
+        self._context = context
+        self._slot_for = slot_for
+        self._budget = budget
+        self._run = context.journal.run
+        self._schedule = Schedule(context)
+        self._attempts: list[Attempt] = []
+        self._started = 0
+        self._blocked_in_a_row = 0
+        # The todo's edition at which dependants were last settled; None when a task's fate has changed since.
+        self._settled: int | None = None
+        # Why the run is ending, and whether tasks under way are cut short.
+        self._halt: Halt | None = None
+        self._at_once = False
+        context.journal.listeners.append(self._on_event)
+
+    def stop(self, halt: Halt, at_once: bool) -> None:
+        if self._halt is None or (at_once and not self._at_once):
+            self._halt = halt
+        self._at_once |= at_once
+        self._context.bell.ring()
+
+    async def run(self, carried_on: list[TaskRecord]) -> RunEnded:
+        context = self._context
+        first_commit = context.queue.tip.commit
+        try:
+            for record in carried_on:
+                task = context.board.task_of(record)
+                assert task
+                self._launch(record, task)
+            while await self._work_through_list() and await self._wrap_up(first_commit):
+                pass
+        finally:
+            for attempt in self._attempts:
+                attempt.dismiss(None)
+            await asyncio.gather(*(attempt.running for attempt in self._attempts), return_exceptions=True)
+        return self._outcome()
+
+    async def _work_through_list(self) -> bool:
+        """Until nothing is under way and nothing can start. True if every task has landed."""
+        context = self._context
+        while True:
+            self._reap()
+            for request in take_requests(context.charter.project):
+                self._obey(request)
+            self._follow_the_list()
+            self._apply_brakes()
+            self._start_what_is_ready()
+            if not self._attempts and (self._halt or not self._has_more_to_do()):
+                return not self._halt and not self._unfinished()
+            # Timed only while a limit may be what keeps a task from starting, or the todo cannot be read.
+            await context.bell.wait(None if self._attempts else 30)
+
+    async def _wrap_up(self, first_commit: str) -> bool:
+        """True if that has added tasks."""
+        context, board = self._context, self._context.board
+        await unless(
+            context.assistant.wrap_up(first_commit, (await context.queue.refresh()).commit), self._until_stopped()
+        )
+        await context.bell.until(lambda: board.is_current() or board.problem)
+        return not self._halt and bool(self._schedule.waiting())
+
+    async def _until_stopped(self) -> None:
+        while not self._at_once:
+            for request in take_requests(self._context.charter.project):
+                self._obey(request)
+            if not self._at_once:
+                await self._context.bell.wait()
+
+    def _has_more_to_do(self) -> bool:
+        board = self._context.board
+        return bool(self._schedule.waiting()) or not (board.is_current() or board.problem)
+
+    def _unfinished(self) -> list[TaskRecord]:
+        board = self._context.board
+        return [each for each in self._run.tasks.values() if (task := board.task_of(each)) and board.wants(task)]
+
+    def _reap(self) -> None:
+        for attempt in [each for each in self._attempts if each.running.done()]:
+            self._attempts.remove(attempt)
+            self._context.queue.forget(attempt.job.attempt)
+            attempt.running.result()
+            if attempt.halt:
+                self.stop(attempt.halt, at_once=True)
+            elif not self._at_once:
+                # What was built on it holds its code, and may have copied it.
+                why = f"it was built on {attempt.job.record.id}, which did not land"
+                for other in self._attempts:
+                    if attempt.job.attempt in self._context.queue.needs[other.job.attempt]:
+                        other.dismiss(Ending("open", why, start_over=True))
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Spent):
+            self._context.bell.ring()
+        elif isinstance(event, TaskEnded):
+            if event.state == "landed":
+                self._blocked_in_a_row = 0
+            else:
+                self._blocked_in_a_row += event.state == "blocked"
+                self._settled = None
+
+    def _obey(self, request: Request) -> None:
+        context = self._context
+        record = self._run.tasks.get(request.task)
+        match request.action:
+            case "pause":
+                context.journal.record(Paused("by `ccloop pause`; `ccloop resume` goes on"))
+            case "resume":
+                context.holds.resume()
+            case "stop" | "stop-now":
+                self.stop(Halt("stopped", "`ccloop stop` was run."), at_once=request.action == "stop-now")
+                if request.action == "stop":
+                    context.notice("Stopping once the tasks under way have ended.")
+            case "skip" if record and record.attempt:
+                for attempt in self._attempts:
+                    if attempt.job.record is record:
+                        attempt.dismiss(Ending("skipped", "by `ccloop skip`"))
+            case "skip" if record and record.state != "landed":
+                context.journal.record(TaskEnded(record.id, "skipped", "by `ccloop skip`", branch=record.branch))
+            case "retry" if record and record.state in ("blocked", "skipped"):
+                self._blocked_in_a_row = 0
+                context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
+
+    def _follow_the_list(self) -> None:
+        board = self._context.board
+        if self._settled == board.edition:
+            return
+        for attempt in self._attempts:
+            task = board.task_of(attempt.job.record)
+            if not attempt.job.landed and (task is None or not board.wants(task)):
+                what = (
+                    "removed it from the todo" if task is None else "ticked it" if task.done else "marked it `run: no`"
+                )
+                attempt.dismiss(Ending("skipped", f"you {what}"))
+            attempt.job.slot.bell.ring()
+        for record in self._unfinished():
+            if record.state == "skipped" and record.reason.startswith("you "):
+                self._context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
+        self._schedule.settle_dependants()
+        self._settled = board.edition
+
+    def _apply_brakes(self) -> None:
+        limit = self._context.charter.options.max_tasks
+        if overspent := self._budget.run_overspent(self._run.spent):
+            self.stop(overspent, at_once=True)
+        if self._blocked_in_a_row >= MAX_BLOCKED_IN_A_ROW and self._schedule.waiting():
+            self.stop(Halt("too_many_blocked", f"{MAX_BLOCKED_IN_A_ROW} tasks in a row were blocked."), at_once=False)
+        if limit and self._started >= limit and not self._attempts:
+            self.stop(Halt("max_tasks", f"--max-tasks {limit} was reached."), at_once=False)
+        # A stop does not sit out a usage limit or wait for the user.
+        if self._halt and all(each.job.record.waiting or each.job.record.stage == "queued" for each in self._attempts):
+            self._at_once |= any(each.job.record.waiting for each in self._attempts)
+        for attempt in self._attempts:
+            if reason := self._budget.task_overspent(attempt.job.record, attempt.cost_before):
+                attempt.dismiss(Ending("blocked", reason))
+            elif self._at_once:
+                attempt.dismiss(None)
+
+    def _start_what_is_ready(self) -> None:
+        context, charter = self._context, self._context.charter
+        limit = charter.options.max_tasks
+        while not self._halt and context.seats.free and len(self._attempts) < charter.slots:
+            if (limit and self._started >= limit) or not self._todo_is_usable() or self._run.paused:
+                return
+            # A task that has landed is only tidying up.
+            active = [each.job.record for each in self._attempts if each.job.record.attempt and not each.job.landed]
+            for task in self._schedule.ready(active):
+                needs = self._schedule.builds_on(task, active)
+                if needs is not None and not (
+                    self._attempts and context.holds.is_held(context.assistant.worker_for(task).name)
+                ):
+                    self._start(task, needs)
+                    break
+            else:
+                return
+
+    def _todo_is_usable(self) -> bool:
+        board, journal, paused = self._context.board, self._context.journal, self._run.paused
+        usable = board.is_current()
+        if paused and paused.until:
+            if usable:
+                journal.record(Resumed())
+            elif time.time() > paused.until:
+                self.stop(Halt("needs_user", paused.reason), at_once=True)
+        elif board.problem and not paused and not self._attempts and self._schedule.waiting():
+            journal.record(Paused(board.problem, needs_user=True, until=time.time() + LONGEST_WAIT))
+        return usable
+
+    def _start(self, task: Task, needs: set[str]) -> None:
+        context, record = self._context, self._run.tasks[task.id]
+        taken = {each.job.slot.number for each in self._attempts}
+        slot = next(number for number in count(1) if number not in taken)
+        attempt = os.urandom(8).hex()
+        own_branch = context.charter.branch_for(task.id)
+        # A task that was reworded after it was blocked has a new id, and its work is under the old one.
+        branch = record.branch if record.branch and not record.branch.endswith(ASIDE_ENDING) else own_branch
+        if any(each.job.workspace.branch == branch for each in self._attempts):
+            branch = f"{own_branch}-{attempt[:6]}"
+        context.journal.record(TaskStarted(task.id, attempt, slot, branch, context.assistant.worker_for(task).name))
+        context.queue.needs[attempt] = needs
+        context.seats.claim(attempt)
+        self._launch(record, task)
+        if context.charter.settings.brief and (upcoming := self._schedule.likely_next()):
+            context.assistant.look_ahead(upcoming, context.board.todo.context(upcoming.id), context.queue.tip.commit)
+
+    def _launch(self, record: TaskRecord, task: Task) -> None:
+        attempt = Attempt(new_job(self._context, record, task, self._slot_for(record.slot)))
+        attempt.running.add_done_callback(lambda _: self._context.bell.ring())
+        self._attempts.append(attempt)
+        self._started += 1
+
+    def _outcome(self) -> RunEnded:
+        charter, left = self._context.charter, self._unfinished()
+        if not left and not (self._halt and self._halt.code == "interrupted"):
+            return RunEnded("done")
+        halt = self._halt or Halt("tasks_left", f"{len(left)} of {len(self._run.tasks)} tasks did not land.")
+        return RunEnded(halt.code, halt.cause, charter.start_command)

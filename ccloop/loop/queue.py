@@ -1,0 +1,109 @@
+"""The merge queue: each change is checked on top of those ahead of it, and they land one at a time.
+
+Working ahead is the same idea: a task that was started on another's change `needs` it, and so stands behind it.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ccloop.loop.branch import UserBranch
+from ccloop.loop.merging import Version, stack
+from ccloop.system.bell import Bell
+
+
+@dataclass(eq=False)
+class Place:
+    attempt: str
+    needs: set[str]
+    # What the change was last put on, and what that gave; None if it conflicts or fails there.
+    onto: Version | None = None
+    result: Version | None = None
+
+
+class MergeQueue:
+    def __init__(self, branch: UserBranch, tip: Version, bell: Bell) -> None:
+        self.tip = tip
+        self.landing = asyncio.Lock()
+        self._branch = branch
+        self._bell = bell
+        self._line: list[Place] = []
+        # For each attempt under way, oldest first: those that must land before it, and its latest change.
+        self.needs: dict[str, set[str]] = {}
+        self.offered: dict[str, tuple[Version, Version]] = {}
+
+    def forget(self, attempt: str) -> None:
+        self.needs.pop(attempt, None)
+        self.offered.pop(attempt, None)
+
+    async def base_for(self, attempt: str) -> Version | None:
+        """Where a task starts: the branch with the changes that it needs on top. None if those do not fit together."""
+        version: Version | None = await self.refresh()
+        for base, head in [self.offered[each] for each in self.needs if each in self.needs[attempt]]:
+            version = version and await stack(self._branch.git, base, head, version)
+        return version
+
+    async def refresh(self) -> Version:
+        """Notice the user's own commits."""
+        async with self.landing:
+            self.move_tip(await self._branch.tip())
+        return self.tip
+
+    def move_tip(self, tip: Version, landed: Place | None = None) -> None:
+        if landed:
+            self._line.remove(landed)
+            for needs in self.needs.values():
+                needs.discard(landed.attempt)
+        if tip != self.tip:
+            self.tip = tip
+            self._bell.ring()
+
+    @contextmanager
+    def joined(self, attempt: str) -> Iterator[Place]:
+        place = Place(attempt, self.needs[attempt])
+        # A revised task comes back behind those that were built on it, which must then go behind it again.
+        moved = [place]
+        for each in self._line:
+            if any(other.attempt in each.needs for other in moved):
+                moved.append(each)
+        self._line = [each for each in self._line if each not in moved] + moved
+        self._bell.ring()
+        try:
+            yield place
+        finally:
+            if place in self._line:
+                self._line.remove(place)
+            self._bell.ring()
+
+    def put(self, place: Place, onto: Version, result: Version | None) -> None:
+        place.onto, place.result = onto, result
+        self._bell.ring()
+
+    def ground(self, place: Place) -> Version | None:
+        """The branch as it will be if all goes well ahead of `place`; None while that is being worked out."""
+        version = self.tip
+        stacked: set[str] = set()
+        for each in self._line:
+            ready = each.needs <= stacked
+            if each is place:
+                return version if ready else None
+            if not ready:
+                continue
+            if each.onto is None or each.onto.tree != version.tree:
+                return None
+            if each.result:
+                version = each.result
+                stacked.add(each.attempt)
+        return None
+
+    def has_shifted(self, place: Place) -> bool:
+        """What `place` was put on is no longer what it would land on."""
+        ground = self.ground(place)
+        if ground is None:
+            return bool(place.needs - {each.attempt for each in self._line if each.result})
+        return place.onto is None or ground.tree != place.onto.tree
+
+    def is_next(self, place: Place) -> bool:
+        first = next((each for each in self._line if not each.needs), None)
+        return first is place and not self.has_shifted(place)

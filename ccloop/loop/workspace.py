@@ -1,0 +1,169 @@
+"""A task's code: its branch, checked out in its slot's worktree."""
+
+import asyncio
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ccloop.config import SETTINGS_FILE
+from ccloop.loop.merging import Version, carry
+from ccloop.review.change import Change, read_change
+from ccloop.system.files import read_text
+from ccloop.system.git import Git, GitError
+from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, Project
+from ccloop.system.text import one_line
+from ccloop.system.worktree import Worktree, unfinished_operation
+
+# Marks the manager's own commits on a task's branch. What differs from that base is the task's change.
+_BASE_TRAILER = "Ccloop-Base"
+ASIDE_ENDING = "-aside"
+_SUBJECT = "Work so far: "
+_PROTOCOL_FILES = (TASK_FILE, REVIEW_FILE, BLOCKED_FILE, DONE_FILE)
+_TOOL_FOLDERS = {"node_modules", "__pycache__", "target", "venv", "site-packages", "coverage", "htmlcov"}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    base: Version
+    head: Version
+    change: Change
+    # Files that the worker changed and that may not land.
+    withheld: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class KeptWork:
+    """What an earlier attempt left on a branch."""
+
+    head: str
+    base: str
+    title: str | None
+
+
+async def kept_work(git: Git, branch: str, tip: str) -> KeptWork | None:
+    head = await git.resolve(f"refs/heads/{branch}")
+    if head is None:
+        return None
+    message = await git(
+        "log", "-1", "--no-show-signature", "--format=%B", f"--grep=^{_BASE_TRAILER}: ", head, f"^{tip}"
+    )
+    if marked := re.fullmatch(rf"{_SUBJECT}(.*)\n\n{_BASE_TRAILER}: (\w+)\s*", message):
+        return KeptWork(head, marked[2], marked[1])
+    return KeptWork(head, (await git.attempt("merge-base", head, tip)).stdout.strip() or tip, None)
+
+
+class Workspace:
+    def __init__(
+        self, project: Project, worktree: Worktree, branch: str, title: str, todo: str | None, copies: Sequence[str]
+    ) -> None:
+        self.worktree = worktree
+        self.branch = branch
+        self._project = project
+        self._git = worktree.git
+        self.title = one_line(title)
+        self._copies = copies
+        self._protected = [SETTINGS_FILE, *_PROTOCOL_FILES, *copies, *filter(None, [todo])]
+
+    def _message(self, base: Version) -> str:
+        return f"{_SUBJECT}{self.title}\n\n{_BASE_TRAILER}: {base.commit}\n"
+
+    async def carried(self, base: str, head: str, onto: Version) -> tuple[str, tuple[str, ...]]:
+        """A commit with the change from `base` to `head` on top of `onto`, and the files left with conflict markers."""
+        git = Git(self._project.root)
+        carried = await carry(git, base, head, onto.commit)
+        return await git.commit_tree(carried.tree, onto.commit, self._message(onto)), carried.conflicts
+
+    def _never_lands(self, path: str) -> bool:
+        return any(path == name or path.startswith(f"{name}/") for name in (*self._protected, *self.worktree.kept))
+
+    async def snapshot(self, base: Version) -> Snapshot:
+        """Commit all that the worktree holds to the task's branch, but for the files that never land."""
+        added = await self._git.attempt("add", "--all")
+        if not added.ok or "embedded git repository" in added.stderr:
+            raise GitError(f"git cannot record the work: {one_line(added.stderr.partition('hint:')[0])}")
+        head, change = await self._commit(base, "HEAD")
+        withheld = tuple(path for path in change.paths if self._never_lands(path))
+        if withheld:
+            await self._git(
+                "--literal-pathspecs",
+                "reset",
+                "-q",
+                base.commit,
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+                stdin="\0".join(withheld),
+            )
+        # A `copy` file that the worker committed must not stay in the branch's history either.
+        leaked = self._copies and await self._git("rev-list", "-1", "HEAD", f"^{base.commit}", "--", *self._copies)
+        if withheld or leaked:
+            head, change = await self._commit(base, base.commit if leaked else "HEAD")
+        await self._git("update-ref", f"refs/heads/{self.branch}", head.commit)
+        if read_text(self.worktree.git_dir / "HEAD").strip() != f"ref: refs/heads/{self.branch}":
+            await self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+        if operation := unfinished_operation(self.worktree.git_dir):
+            await self._git.attempt(operation, "--quit")
+        return Snapshot(base, head, change, withheld)
+
+    async def _commit(self, base: Version, parent: str) -> tuple[Version, Change]:
+        tree = await self._git("write-tree")
+        commit, change = await asyncio.gather(
+            self._git.commit_tree(tree, parent, self._message(base)), read_change(self._git, base.commit, tree)
+        )
+        return Version(commit, tree), change
+
+    async def has_moved_from(self, snapshot: Snapshot) -> bool:
+        """Whether the worktree holds work that the snapshot lacks. If so, that is now on the branch too."""
+        if await self.state() == (snapshot.head.commit, []):
+            return False
+        return (await self.snapshot(snapshot.base)).head.tree != snapshot.head.tree
+
+    async def state(self) -> tuple[str, list[str]]:
+        """The worktree's commit, and the paths with uncommitted work."""
+        options = ("--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind", "--untracked-files=normal")
+        lines = await self._git.paths("status", *options)
+        paths = [line.split(" ", 1 if line[0] == "?" else 8)[-1].rstrip("/") for line in lines if line[0] != "#"]
+        return lines[0].removeprefix("# branch.oid "), [path for path in paths if not self._never_lands(path)]
+
+    async def worker_messages(self, snapshot: Snapshot) -> list[str]:
+        """The messages of the worker's own commits, oldest first."""
+        others = ("--invert-grep", f"--grep=^{_BASE_TRAILER}: ", "--first-parent", "--no-merges", "--no-show-signature")
+        span = (snapshot.head.commit, f"^{snapshot.base.commit}")
+        return await self._git.paths("log", "-z", "--reverse", "--format=%B", *others, *span)
+
+    async def ignored_files_since(self, began: float) -> list[str]:
+        """Files written in ignored paths during the task, outside the folders that tools fill."""
+        root = self.worktree.path
+        found: list[Path] = []
+        for entry in await self._git.paths(
+            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        ):
+            if not entry.endswith("/"):
+                found.append(root / entry)
+            elif not _is_tool_folder(Path(entry).name):
+                for folder, subfolders, names in islice(os.walk(root / entry), 200):
+                    subfolders[:] = [name for name in subfolders if not _is_tool_folder(name)]
+                    found += [Path(folder, name) for name in names[:200]]
+        names = [
+            path.relative_to(root).as_posix() for path in found if path.is_file() and path.stat().st_mtime >= began
+        ]
+        return sorted({name for name in names if not self._never_lands(name)})
+
+    async def set_branch_aside(self, attempt: str) -> str:
+        """Give the branch a name that no later try at the task will start from."""
+        name = f"{self.branch}-{attempt[:6]}{ASIDE_ENDING}"
+        await Git(self._project.root)("branch", "-M", self.branch, name)
+        return name
+
+    async def let_go(self, delete_branch: bool) -> None:
+        """Free the branch, so that the user can check it out, or delete it."""
+        if self.worktree.exists:
+            await self._git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
+        if delete_branch:
+            await Git(self._project.root).attempt("update-ref", "-d", f"refs/heads/{self.branch}")
+
+
+def _is_tool_folder(name: str) -> bool:
+    return name.startswith(".") or name in _TOOL_FOLDERS

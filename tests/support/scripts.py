@@ -1,0 +1,48 @@
+"""Pieces of shell for scripted agents. They meet the test through files in $OUT."""
+
+from tests.support.repo import wait_for
+
+
+def gate(name):
+    """Says that it has come here, then waits until the test opens the gate."""
+    return f'touch "$OUT/at-{name}"; until [ -e "$OUT/go-{name}" ]; do sleep 0.02; done'
+
+
+def reach(repo, name):
+    wait_for((repo.outside / f"at-{name}").exists, f"gate {name}")
+
+
+def release(repo, name):
+    (repo.outside / f"go-{name}").touch()
+
+
+def note(name, text="$CCLOOP_TASK_ID:$CCLOOP_CYCLE"):
+    """Appends a line to a list that `noted` reads."""
+    return f'echo "{text}" >> "$OUT/{name}"'
+
+
+def noted(repo, name):
+    path = repo.outside / name
+    return path.read_text().splitlines() if path.exists() else []
+
+
+def only_for(task, script):
+    return f'if [ "$CCLOOP_TASK_ID" = {task} ]; then {script}; fi'
+
+
+def tasks(count):
+    return "".join(f"- [ ] T{number} Write file {number}\n" for number in range(1, count + 1))
+
+
+def finish(repo, manager, expect=0):
+    assert manager.wait(120) == expect, repo.log
+    assert "Traceback" not in repo.log, repo.log
+
+
+def wait_until_waiting(repo, words):
+    def reason():
+        status = repo.status()
+        reasons = [task["reason"] or "" for task in status["tasks"]]
+        return status["state"] == "waiting" and any(words in each for each in reasons)
+
+    wait_for(reason, f"a wait for {words}")
