@@ -109,14 +109,14 @@ class Audience:
         tell = f"run-shell -b 'kill -WINCH {os.getpid()} 2>/dev/null || true'"
         session, *panes = await self._tmux(*(("set-hook", "-g", name, tell) for name in self._hooks if hook), *_LOOK)
         clients, self.windows = map(int, session.split())
-        self.pane = dict(line.rpartition(" ")[::2] for line in panes).get(own_terminal())
+        self.pane = dict(line.rpartition(" ")[::2] for line in panes).get(_own_terminal())
         if clients and not self.present:
             with contextlib.suppress(TmuxError):  # The prefix table may be empty.
                 self.keys = await read_keys(self._tmux)
         self.present = clients > 0
 
 
-def own_terminal() -> str:
+def _own_terminal() -> str:
     try:
         return os.ttyname(1)
     except OSError:

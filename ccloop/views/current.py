@@ -61,7 +61,7 @@ def _heed_git(project: Project, run: Run, started: RunStarted, events: Sequence[
     for task in run.pending:
         if task.attempt in commits:
             run.apply(TaskEnded(task.id, "landed", commit=commits[task.attempt], at=run.last_event_at))
-            task.ended_at = None
+            task.ended_at = None  # No manager saw it end, so its box may be open yet.
 
 
 def _heed_todo(project: Project, run: Run, started: RunStarted) -> None:

@@ -79,7 +79,7 @@ def _needs(run: Run, width: int) -> list[Text]:
             lead = " " * len(label) if number else Text(label, "bold black on yellow")
             rows.append(Text.assemble(lead, " ", (part, "bold yellow")))
     if run.paused and not run.paused.needs_user:
-        rows.append(Text(f"Paused: {words.brief(run.paused.reason)} (`ccloop resume` goes on)", "yellow"))
+        rows.append(Text(f"Paused: {words.brief(words.wait(run.paused))}", "yellow"))
     return rows
 
 
@@ -140,9 +140,15 @@ def _active(run: Run, width: int, now: float) -> list[Text]:
             f" {words.duration(now - (task.started_at or now)):>7}",
         )
         rows.append(_spread(left, right, width))
+    # One usage limit holds many tasks, and is said once.
+    waits: dict[str, list[str]] = {}
+    for task in tasks:
         if task.waiting and not task.waiting.needs_user:
-            until = f"until {words.clock(task.waiting.until)}: " if task.waiting.until else ""
-            rows.append(Text(f"{'':<{ids}}  {until}{words.brief(task.waiting.reason)}", "yellow"))
+            until = f" until {words.clock(task.waiting.until)}" if task.waiting.until else ""
+            waits.setdefault(f"{until}: {task.waiting.reason}", []).append(task.id)
+    for wait, names in waits.items():
+        who = f"{names[0]} waits" if len(names) == 1 else f"{len(names)} tasks wait"
+        rows.append(Text(words.brief(who + wait), "yellow"))
     return rows
 
 

@@ -72,7 +72,7 @@ def _overview(run: Run, history: Timeline) -> list[Fact]:
         Fact("Time", [f"{words.duration(history.length)}, from {began}"]),
         Fact("Cost", [words.spending(run.spent)]),
     ]
-    notices = list(dict.fromkeys(f"{each.task}: {each.text}".removeprefix(": ") for each in run.notices))
+    notices = list(dict.fromkeys(map(words.notice, run.notices)))
     return facts + ([Fact("Notices", [], [[notice] for notice in notices[-30:]])] if notices else [])
 
 
@@ -88,13 +88,14 @@ def _section(run: Run, task: TaskRecord, history: Timeline) -> Section:
     if why := words.reason(task).strip():
         first, _, rest = why.partition("\n")
         facts.append(Fact("Waiting" if task.waiting else "Why", [first], output=last_lines(rest, 2 * TAIL_LINES)))
-    if task.branch and task.state != "landed":
-        facts.append(Fact("Its work", ["on the branch ", Code(task.branch)]))
+    if task.branch:
+        facts.append(
+            Fact("Later work" if task.state == "landed" else "Its work", ["on the branch ", Code(task.branch)])
+        )
     if task.state == "blocked":
         facts.append(Fact("To go on", [Code(words.retry_command(run, task))]))
     if task.diffstat:
-        *files, total = task.diffstat.strip().splitlines()
-        facts.append(Fact("Change", [total], output="\n".join(files)))
+        facts.append(Fact("Change", [task.diffstat]))
     checks = history.checks.get(task.id, [])
     verifies = [check for check in checks if isinstance(check, Verified)]
     for check in checks:
@@ -115,9 +116,11 @@ def _verify(check: Verified, is_last: bool) -> Fact:
 
 def _review(review: Reviewed) -> Fact:
     said = words.verdict(review)
-    if review.verdict != "exempt":
+    if review.verdict == "exempt":
+        said += f": {review.why}"
+    else:
         said += f"{f' with {review.model}' if review.model else ''} in {words.duration(review.seconds)}"
-    said += f". Why this depth: {review.why}" if review.why else ""
+        said += f". Why this depth: {review.why}" if review.why else ""
     points: list[Phrase] = [[review.error]] if review.error else []
     points += map(_finding, review.findings)
     return Fact(f"Review, cycle {review.cycle}", [said], points, bad=review.verdict in ("revise", "failed"))

@@ -47,7 +47,7 @@ def notification(event: Event, run: Run, root: Path) -> Notification | None:
             if not reason:
                 return None
             text = f"{task.id if task else 'the run'} needs you: {reason}"
-            command = "ccloop resume" if isinstance(event, events.Paused) else "ccloop attach"
+            command = words.way_on(run) or "ccloop attach"
         case _:
             return None
     return Notification(

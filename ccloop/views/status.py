@@ -12,12 +12,14 @@ SHOWN = 15
 
 def status_data(folder: Path | None, run: Run) -> dict[str, object]:
     started, ended = run.started, run.ended
+    deadlines = [task.waiting.until for task in run.pending if task.waiting and task.waiting.until]
     return {
         "state": run.state,
         "stop_reason": words.stop_reason(run),
         "manager_pid": started.manager_pid if started and not ended else None,
         "tmux_socket": started.tmux_socket if started else None,
         "reason": _reason(run) or None,
+        "until": run.paused.until if run.paused else min(deadlines, default=None) if run.state == "waiting" else None,
         "command": words.way_on(run),
         "needs_user": bool(words.needs(run)),
         "run": folder.name if folder else None,
@@ -34,7 +36,7 @@ def _reason(run: Run) -> str:
     if run.ended:
         return run.ended.cause
     if run.paused:
-        return run.paused.reason
+        return words.wait(run.paused)
     return next((words.reason(task) for task in run.pending if task.waiting), "") if run.state == "waiting" else ""
 
 

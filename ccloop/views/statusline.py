@@ -21,8 +21,13 @@ def status_line(run: Run, audience: Audience) -> list[Command]:
         # A key may be "#" or "%", and the line goes through strftime.
         "status-right": f" {literal(detach).replace('%', '%%')} ",
     }
-    # The user's theme may have replaced the whole line.
-    return [("set", "-gu", "status-format"), *(("set", "-g", name, value) for name, value in options.items())]
+    return [
+        # The user's theme may have replaced the whole line.
+        ("set", "-gu", "status-format"),
+        *(("set", "-g", name, value) for name, value in options.items()),
+        # For a dashboard that `attach` starts.
+        ("set-environment", "-g", "NO_COLOR", "" if words.colour_allowed() else "1"),
+    ]
 
 
 def pane_title(audience: Audience) -> list[Command]:

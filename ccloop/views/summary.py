@@ -18,6 +18,9 @@ def summary(run: Run) -> str:
             lines += [line for task in tasks[:SHOWN] for line in _left_over(task)]
         if len(tasks) > SHOWN:
             lines.append(f"  and {len(tasks) - SHOWN:,} more, in `ccloop report`")
+    # What needs the user is the last to be cut.
+    if notices := sorted(words.recent_notices(run), key=lambda notice: notice.needs_user)[-SHOWN // 2 :]:
+        lines += ["", "Notices:", *(f"  {words.brief(words.notice(notice), 300)}" for notice in notices)]
     return "\n".join([*lines, *way_on(run)])
 
 
@@ -32,7 +35,7 @@ def headline(run: Run) -> str:
         cause = f": {words.brief(run.ended.cause, 1000)}" if run.ended.cause else "."
         return f"{run.state.capitalize()} ({run.ended.code}){cause}\n{totals}"
     if run.paused:
-        return f"Paused: {words.brief(run.paused.reason, 1000)}\n{totals}"
+        return f"{run.state.capitalize()}: {words.brief(words.wait(run.paused), 1000)}\n{totals}"
     return f"{run.state.capitalize()}: {totals}"
 
 

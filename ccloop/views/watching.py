@@ -14,9 +14,9 @@ from ccloop.system.bell import cancel
 from ccloop.system.lock import manager_is_alive
 from ccloop.system.processes import exit_of
 from ccloop.system.project import Project
-from ccloop.system.tmux import Tmux, TmuxError
+from ccloop.system.tmux import Tmux
 from ccloop.system.watch import Watch
-from ccloop.views.audience import Audience, own_terminal
+from ccloop.views.audience import Audience
 from ccloop.views.board import REMEMBERED, Board, tmux_hints
 from ccloop.views.lines import log_line
 from ccloop.views.outlet import Outlet
@@ -106,12 +106,14 @@ async def watch_run(project: Project, as_json: bool) -> None:
 
 
 async def _draw(project: Project, follower: Follower) -> None:
-    tmux = Tmux(project.socket)
+    socket = Path(os.environ.get("TMUX", "").rsplit(",", 2)[0])
     async with AsyncExitStack() as stack:
         outlet = Outlet(1)
         stack.push_async_callback(outlet.close)
-        if await _is_a_pane_of(tmux):
-            audience: Audience = Audience(tmux, lambda: board.show(audience.present), lambda: pane_title(audience))
+        if socket.name == project.key:
+            audience: Audience = Audience(
+                Tmux(socket), lambda: board.show(audience.present), lambda: pane_title(audience)
+            )
             board: Board = Board(outlet, follower.run, lambda: tmux_hints(audience, follower.run))
             stack.callback(board.close)
             await stack.enter_async_context(audience)
@@ -127,10 +129,3 @@ async def _draw(project: Project, follower: Follower) -> None:
                 board.verdicts.clear()
             for event in events[-5 * REMEMBERED :]:
                 board.hear(event)
-
-
-async def _is_a_pane_of(tmux: Tmux) -> bool:
-    try:
-        return tmux.socket.exists() and own_terminal() in await tmux(("list-panes", "-a", "-F", "#{pane_tty}"))
-    except TmuxError:
-        return False

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from ccloop.config import DEFAULT_TODO
-from ccloop.journal import Finding, Reviewed, Run, Spending, TaskRecord, Waiting
+from ccloop.journal import Finding, Notice, Paused, Reviewed, Run, Spending, TaskRecord, Waiting
 from ccloop.system.text import one_line
 
 GO_ON = "ccloop start"
@@ -75,7 +75,7 @@ def run_time(run: Run, now: float) -> str:
     return took if run.started.at == run.first_started_at else f"{took} since the restart"
 
 
-def wait(waiting: Waiting) -> str:
+def wait(waiting: Waiting | Paused) -> str:
     return waiting.reason + (f" (until {clock(waiting.until)})" if waiting.until else "")
 
 
@@ -119,13 +119,19 @@ def needs(run: Run) -> list[str]:
         return []
     found = [run.paused.reason] if run.paused and run.paused.needs_user else []
     found += [f"{task.id}: {wait(task.waiting)}" for task in run.pending if task.waiting and task.waiting.needs_user]
-    for notice in run.notices[-50:]:
-        # A notice is never withdrawn, so one about a task lapses with that task's attempt.
-        task = run.tasks.get(notice.task)
-        fresh = not notice.task or (task and task.attempt and notice.at >= (task.started_at or 0))
-        if notice.needs_user and notice.at >= run.started.at and fresh:
-            found.append(f"{notice.task}: {notice.text}" if notice.task else notice.text)
-    return list(dict.fromkeys(found))
+    # A notice is never withdrawn, so it comes with its time.
+    found += [f"{notice(each)} ({clock(each.at)})" for each in recent_notices(run) if each.needs_user]
+    return found
+
+
+def recent_notices(run: Run) -> list[Notice]:
+    """Those of the latest manager, each text once."""
+    since = run.started.at if run.started else 0
+    return list({(each.task, each.text): each for each in run.notices[-200:] if each.at >= since}.values())
+
+
+def notice(event: Notice) -> str:
+    return f"{event.task}: {event.text}" if event.task and not event.text.startswith(event.task) else event.text
 
 
 def colour_allowed() -> bool:
@@ -136,4 +142,4 @@ def way_on(run: Run) -> str | None:
     """The command that goes on with a run that has stopped or paused with work left."""
     if run.ended:
         return (run.ended.command or start_command(run)) if stop_reason(run) else None
-    return "ccloop resume" if run.paused else None
+    return "ccloop resume" if run.state == "paused" else None
