@@ -25,12 +25,11 @@ def answer(request, value):
 
 @dataclass(frozen=True)
 class Request:
-    """A subclass supplies `messages` and `by_model`."""
+    """A subclass supplies `is_aside`, `messages` and `by_model`."""
 
     path: str
     body: dict
-
-    is_aside = False
+    headers: dict
 
     @property
     def text(self):
@@ -53,7 +52,7 @@ class ScriptedServer(ThreadingHTTPServer):
     """`script` is a list of replies, which answers "ok" once it has run out, or a function from request to reply.
 
     `requests` holds the conversations' requests, oldest first; the CLI's own go to `asides`.
-    A subclass supplies `request_type`, `events`, `failure` and, if its CLI makes asides, `aside`.
+    A subclass supplies `request_type`, `events`, `failure` and `aside`.
     """
 
     request_queue_size = 64
@@ -100,7 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         # Tests kill the client in mid-request.
         with contextlib.suppress(OSError, json.JSONDecodeError):
-            request = server.request_type(self.path, json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            request = server.request_type(self.path, body, {key.lower(): text for key, text in self.headers.items()})
             if request.is_aside:
                 server.asides.append(request)
                 self._send(200, json.dumps(server.aside()))

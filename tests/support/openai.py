@@ -36,6 +36,10 @@ def no_balance():
 
 class Request(loopback.Request):
     @property
+    def is_aside(self):
+        return not self.path.endswith("/responses")
+
+    @property
     def messages(self):
         return self.body["input"]
 
@@ -78,6 +82,9 @@ class OpenAIServer(loopback.ScriptedServer):
         }
         yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
+    def aside(self):
+        return {}
+
     def failure(self, reply):
         return reply.error if isinstance(reply.error, dict) else {"message": reply.error}
 
@@ -98,13 +105,15 @@ def _item(block):
 
 def use_codex(repo, server, logged_in=True, settings="", retries=0):
     """Put the pinned `codex` on the repo's PATH, aimed at `server`. `settings` is TOML for the user's config.toml."""
-    install_cli(repo, "codex")
+    if not (repo.bin / "codex").exists():
+        install_cli(repo, "codex")
     if logged_in:
         repo.env["LOOPBACK_OPENAI_KEY"] = "loopback-only"
     folder = repo.home / ".codex"
     folder.mkdir(exist_ok=True)
     (folder / "config.toml").write_text(f"""\
 model_provider = "loopback"
+check_for_update_on_startup = false
 {settings}
 [analytics]
 enabled = false

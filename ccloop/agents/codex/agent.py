@@ -1,16 +1,16 @@
 """OpenAI's Codex CLI, through `codex exec`. Its terminal interface gives no signal when it meets a usage limit."""
 
-import asyncio
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ccloop.agents.base import Desk, Problem, Role
-from ccloop.agents.codex.config import overrides, strict_schema, users_mcp_servers
+from ccloop.agents.base import Desk, Fault, Problem, Role
+from ccloop.agents.codex.config import overrides, strict_schema, users_settings
+from ccloop.agents.codex.login import PROVIDER_FLAGS, missing_login
 from ccloop.agents.codex.mcp import McpServers, translate_mcp_config
 from ccloop.agents.codex.transcript import CodexTranscript
 from ccloop.agents.headless.agent import PROBE_SECONDS, Call, HeadlessAgent
-from ccloop.agents.headless.events import parse_event
 from ccloop.agents.headless.options import Option, words_of
 from ccloop.agents.headless.worker import Launch
 from ccloop.config import Permissions
@@ -22,8 +22,7 @@ _EFFORTS = {"quick": "low", "deep": "high"}
 _LOWEST_EFFORT = "low"
 
 _CONFIG_FLAGS = ("-c", "--config")
-_PROVIDER_FLAGS = ("-p", "--profile", "--oss", "--local-provider", "--ignore-user-config")
-_HARMLESS_FLAGS = (*_PROVIDER_FLAGS, "--enable", "--disable", "--strict-config", "--ephemeral")
+_HARMLESS_FLAGS = (*PROVIDER_FLAGS, "--enable", "--disable", "--strict-config", "--ephemeral")
 _GUARD_KEYS = ("sandbox", "approval", "permissions", "default_permissions", "projects", "mcp_servers")
 _SANDBOX_FLAGS = ("-s", "--sandbox", "--yolo", "--dangerously-bypass-approvals-and-sandbox", "--approve-for-me")
 
@@ -31,6 +30,7 @@ _SANDBOX_FLAGS = ("-s", "--sandbox", "--yolo", "--dangerously-bypass-approvals-a
 class CodexAgent(HeadlessAgent):
     vendor = "codex"
     package = "@openai/codex"
+    tested_version = (0, 177)
     prompt_limit = 2**20
 
     def transcript(self, env: Mapping[str, str], session: str | None) -> CodexTranscript:
@@ -41,9 +41,12 @@ class CodexAgent(HeadlessAgent):
             return not option.value.lstrip(" \"'").startswith(_GUARD_KEYS)
         return option.flag in _HARMLESS_FLAGS
 
-    def launch_call(self, call: Call) -> Launch:
+    async def launch_call(self, call: Call) -> Launch | Fault:
         question = call.question
         cwd = question.cwd.resolve()
+        # Without a login Codex would still send the prompt to OpenAI, six times over.
+        if missing := await missing_login(call.env, call.options, cwd):
+            return Fault("auth", f"not logged in: {missing}")
         model = question.model or self.model
         # Of two `-c` for one key the later wins, so an effort in the user's `args` beats the depth's.
         flags = overrides({"model_reasoning_effort": _EFFORTS[question.depth]} if question.depth and not model else {})
@@ -68,36 +71,19 @@ class CodexAgent(HeadlessAgent):
         prompt = message if session else render(desk.root, "worker-codex", message=message)
         return Launch(_exec(flags, desk.worktree, self.model, session), prompt, mcp.env, tuple(mcp.remarks))
 
-    async def examine(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
-        if not self.installed(root):
-            return []
-        sandboxed = role == "partner" or permissions != "full"
-        found = await asyncio.gather(self._login_problem(root), *([_sandbox_problem(root)] if sandboxed else []))
-        return [problem for problem in found if problem]
-
-    async def _login_problem(self, root: Path) -> Problem | None:
-        # These choose a provider that `codex doctor` cannot be told of.
-        if any(option.flag in _PROVIDER_FLAGS for option in self.options):
-            return None
-        # `codex login status` knows nothing of keys in the environment or of other providers.
-        settings = words_of(option for option in self.options if option.flag in _CONFIG_FLAGS)
-        result = await processes.run(["codex", "doctor", "--json", *settings], cwd=root, timeout=PROBE_SECONDS)
-        match parse_event(result.stdout):
-            case {"checks": {"auth.credentials": {"status": "fail", "summary": summary} as check}}:
-                fix = check.get("remediation") or "Run `codex login`."
-                return Problem(f"Codex is not logged in: {summary}.", fix, fatal=True)
-            case {"checks": _}:
-                return None
-        what = f"`codex doctor` gave no report: {last_lines(result.stderr, 1) or 'no answer'}"
-        return Problem(what, f"Update Codex with `npm install -g {self.package}`.")
-
-
-async def _sandbox_problem(root: Path) -> Problem | None:
-    result = await processes.run(["codex", "sandbox", "--", "true"], cwd=root, timeout=PROBE_SECONDS)
-    if result.ok:
-        return None
-    what = f"Codex's sandbox does not start, so it can run no command: {last_lines(result.stderr, 1)}"
-    return Problem(what, "On Linux, install bubblewrap and allow unprivileged user namespaces.", fatal=True)
+    async def probe(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
+        found = []
+        if missing := await missing_login(os.environ, self.options, root):
+            found.append(
+                Problem(f"Codex is not logged in: {missing}.", "Run `codex login`, or set the key.", fatal=True)
+            )
+        if role == "partner" or permissions != "full":
+            sandbox = await processes.run(["codex", "sandbox", "--", "true"], cwd=root, timeout=PROBE_SECONDS)
+            if not sandbox.ok:
+                what = f"Codex's sandbox does not start, so it can run no command: {last_lines(sandbox.stderr, 1)}"
+                fix = "On Linux, install bubblewrap and allow unprivileged user namespaces."
+                found.append(Problem(what, fix, fatal=role == "worker"))
+        return found
 
 
 def _exec(flags: list[str], cwd: Path, model: str | None, session: str | None) -> list[str]:
@@ -124,5 +110,5 @@ def _reading(cwd: Path, call: Call) -> list[str]:
         "features.plugins": False,
     }
     if not any(option.flag == "--ignore-user-config" for option in call.options):
-        settings["mcp_servers"] = {name: {"enabled": False} for name in users_mcp_servers(call.env)}
+        settings["mcp_servers"] = {name: {"enabled": False} for name in users_settings(call.env).get("mcp_servers", ())}
     return [*words_of(call.options), "-s", "read-only", "--ignore-rules", *overrides(settings)]

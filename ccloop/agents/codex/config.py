@@ -3,9 +3,9 @@
 import json
 import tomllib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from ccloop.agents.codex.transcript import codex_home
 from ccloop.system.files import read_text
 
 
@@ -20,11 +20,15 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def users_mcp_servers(env: Mapping[str, str]) -> list[str]:
+def codex_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
+
+
+def users_settings(env: Mapping[str, str]) -> dict[str, Any]:
     try:
-        return list(tomllib.loads(read_text(codex_home(env) / "config.toml")).get("mcp_servers", ()))
+        return tomllib.loads(read_text(codex_home(env) / "config.toml"))
     except tomllib.TOMLDecodeError:
-        return []  # Codex will say what is wrong with the file.
+        return {}  # Codex will say what is wrong with the file.
 
 
 def strict_schema(schema: Any) -> Any:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from ccloop.agents.base import Fault
+from ccloop.agents.codex.config import codex_home
 from ccloop.agents.headless.events import Event, Tail
 from ccloop.agents.headless.transcript import Transcript
 
@@ -22,10 +23,6 @@ _SERVER = re.compile(
 )
 _RETRY_TIME = re.compile(r"[Tt]ry again at (?:(\w{3}) (\d+)\w\w, (\d{4}) )?(\d+):(\d\d) ([AP])M")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-
-
-def codex_home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
 class _Thread:

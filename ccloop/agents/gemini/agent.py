@@ -33,11 +33,12 @@ _FENCED_ANSWER = re.compile(r"```(?:json)?\s*\n(.*)\n```", re.DOTALL)
 class GeminiAgent(HeadlessAgent):
     vendor = "gemini"
     package = "@google/gemini-cli"
+    tested_version = (0, 72)
     # It cuts its input at 8 MiB without a word, and a character takes up to four bytes.
     prompt_limit = 2**21
 
     def transcript(self, env: Mapping[str, str], session: str | None) -> GeminiTranscript:
-        return GeminiTranscript(session)
+        return GeminiTranscript(env, session)
 
     def keeps_read_only(self, option: Option) -> bool:
         return option.flag in _HARMLESS_FLAGS
@@ -50,7 +51,7 @@ class GeminiAgent(HeadlessAgent):
         wrapped = _FENCED_ANSWER.fullmatch(answer.text)
         return replace(answer, text=wrapped[1]) if wrapped else answer
 
-    def launch_call(self, call: Call) -> Launch | Fault:
+    async def launch_call(self, call: Call) -> Launch | Fault:
         question = call.question
         if obstacle := _policy_obstacle():
             return Fault("missing", obstacle)
@@ -85,9 +86,7 @@ class GeminiAgent(HeadlessAgent):
             found.append(Problem(what, "For a shell in a sandbox, choose Claude or Codex as the worker."))
         return found
 
-    async def examine(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
-        if not self.installed(root):
-            return []
+    async def probe(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
         # Given no prompt, it checks its login and then complains of the input.
         result = await processes.run(["gemini", "--skip-trust"], cwd=root, timeout=PROBE_SECONDS)
         if result.status == NO_INPUT:

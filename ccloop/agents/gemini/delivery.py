@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ccloop.agents.gemini.saved import saved_conversation
 from ccloop.agents.headless.events import event_line
 from ccloop.system.files import write_atomically
 
@@ -36,7 +37,7 @@ def deliver(prompt: str, session: str | None, env: Mapping[str, str], private: P
         # Gemini replaces both values as it imports the file.
         write_atomically(opening, event_line({"sessionId": "new", "projectHash": "new"}) + _message(prompt), 0o600)
         return Delivery(["--session-file", str(opening)], _GO_AHEAD)
-    if saved := _saved_conversation(session, env):
+    if saved := saved_conversation(session, env):
         with saved.open("ab") as file:
             file.write(_message(prompt))
         return Delivery(resume, _GO_AHEAD)
@@ -47,14 +48,3 @@ def _message(prompt: str) -> bytes:
     content = [{"text": prompt.encode("utf-8", "replace").decode()}]
     stamp = datetime.now(UTC).isoformat()
     return event_line({"id": str(uuid.uuid4()), "timestamp": stamp, "type": "user", "content": content})
-
-
-def _saved_conversation(session: str, env: Mapping[str, str]) -> Path | None:
-    home = Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home())
-    # A file's name has only the start of the id.
-    found = [
-        path
-        for path in home.glob(f".gemini/tmp/*/chats/session-*-{session[:8]}.jsonl")
-        if session.encode() in path.read_bytes()
-    ]
-    return found[0] if len(found) == 1 else None

@@ -2,8 +2,10 @@
 
 import re
 import time
+from collections.abc import Mapping
 
 from ccloop.agents.base import Fault
+from ccloop.agents.gemini.saved import SavedTokens
 from ccloop.agents.headless.events import Event
 from ccloop.agents.headless.transcript import Transcript
 
@@ -22,8 +24,11 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 class GeminiTranscript(Transcript):
-    def __init__(self, session: str | None) -> None:
+    def __init__(self, env: Mapping[str, str], session: str | None) -> None:
         super().__init__(session)
+        self._env = env
+        self._saved = {session: SavedTokens(session, env)} if session else {}
+        self._saved_before = self._saved[session].total() if session else 0
         self._tokens: int | None = None
         self._model: str | None = None
         self._complaint = ""
@@ -32,6 +37,7 @@ class GeminiTranscript(Transcript):
         match event:
             case {"type": "init", "session_id": str(session)}:
                 self.session, self.turn.started, self._complaint = session, True, ""
+                self._saved.setdefault(session, SavedTokens(session, self._env))
             case {"type": "message", "role": "assistant", "content": str(piece)}:
                 self.turn.text += piece
             case {"type": "tool_use"}:
@@ -53,7 +59,8 @@ class GeminiTranscript(Transcript):
                 self._model = max(models, key=lambda name: models[name].get("total_tokens", 0), default=None)
 
     def tokens(self) -> int | None:
-        return self._tokens
+        saved = sum(each.total() for each in self._saved.values()) - self._saved_before
+        return saved if saved > (self._tokens or 0) else self._tokens
 
     def model(self) -> str | None:
         return self._model

@@ -1,5 +1,6 @@
 """A headless CLI in both roles. A subclass supplies its flags and reads its events."""
 
+import asyncio
 import os
 import re
 import shlex
@@ -40,6 +41,7 @@ class HeadlessAgent(ABC):
     # Also the name of the program.
     vendor: str
     package: str
+    tested_version: tuple[int, int]
     # Characters; the CLI would refuse or cut a longer prompt.
     prompt_limit: int
     reports_cost = False
@@ -58,7 +60,11 @@ class HeadlessAgent(ABC):
     def keeps_read_only(self, option: Option) -> bool: ...
 
     @abstractmethod
-    def launch_call(self, call: Call) -> Launch | Fault: ...
+    async def probe(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
+        """What is wrong with its login or its sandbox."""
+
+    @abstractmethod
+    async def launch_call(self, call: Call) -> Launch | Fault: ...
 
     @abstractmethod
     def launch_turn(self, desk: Desk, message: str, session: str | None) -> Launch: ...
@@ -77,7 +83,7 @@ class HeadlessAgent(ABC):
         options = [option for option in self.options if question.write_access or self.keeps_read_only(option)]
         transcript = self.transcript(env, question.session)
         with tempfile.TemporaryDirectory(prefix="ccloop-") as scratch:
-            launch = self.launch_call(Call(question, env, options, Path(scratch)))
+            launch = await self.launch_call(Call(question, env, options, Path(scratch)))
             if isinstance(launch, Fault):
                 return Answer(fault=launch)
             result = await processes.run(
@@ -111,3 +117,15 @@ class HeadlessAgent(ABC):
             what = f"{self.name} is run without `{shlex.join(left_out)}` where it must be read-only."
             return [Problem(what, "Nothing, if these `args` are meant for it as a worker; otherwise remove them.")]
         return []
+
+    async def examine(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
+        if not self.installed(root):
+            return []
+        asking = processes.run([self.vendor, "--version"], cwd=root, timeout=PROBE_SECONDS)
+        found, version = await asyncio.gather(self.probe(root, role, permissions), asking)
+        number = re.search(r"(\d+)\.(\d+)", version.stdout)
+        if number and tuple(map(int, number.groups())) < self.tested_version:
+            tested = ".".join(map(str, self.tested_version))
+            what = f"{self.vendor} {number[0]} is older than {tested}, the version that ccloop is tested with."
+            found.append(Problem(what, f"Update it with `npm install -g {self.package}`."))
+        return found

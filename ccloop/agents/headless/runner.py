@@ -8,11 +8,10 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
-from io import BufferedReader, FileIO
-from typing import cast
+import threading
+from io import FileIO
 
-from ccloop.agents.headless.events import EXITED, Event, event_line, parse_event
+from ccloop.agents.headless.events import EXITED, event_line, parse_event
 from ccloop.system.text import last_lines, printable
 
 _STDERR_KEPT = 16_000
@@ -21,31 +20,34 @@ _STDERR_KEPT = 16_000
 def main() -> None:
     lines_module, prompt_path, events_path, heading, *argv = sys.argv[1:]
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    describe = importlib.import_module(lines_module).describe
     _show(f"{heading}\n")
-    # A file, not a pipe, which nobody would be draining; nor the pane, since it may hold escape sequences.
-    with (
-        FileIO(prompt_path) as prompt,
-        FileIO(events_path, "a") as events,
-        FileIO(f"{prompt_path}.err", "w+") as errors,
-    ):
-        try:
-            child = subprocess.Popen(argv, stdin=prompt, stdout=subprocess.PIPE, stderr=errors)
-        except OSError as error:
-            status, stderr = 127, f"cannot run {argv[0]}: {error}"
-        else:
-            _relay(cast(BufferedReader, child.stdout), events, importlib.import_module(lines_module).describe)
-            status = child.wait()
+    reading, writing = os.pipe()
+    # The exit is announced in the pipe, whose end may never come: a program that the CLI left running can hold it open.
+    threading.Thread(target=_run, args=(argv, prompt_path, writing), daemon=True).start()
+    with os.fdopen(reading, "rb") as output, FileIO(events_path, "a") as events:
+        for line in output:
+            events.write(line)
+            event = parse_event(line) or {}
+            if event.get("type") == EXITED:
+                failure = f"{last_lines(event['stderr'], 5)}\n[exit status {event['status']}]"
+                _show(f"\n{failure if event['status'] else '[the turn has ended]'}\n")
+                return
+            _show(describe(event))
+
+
+def _run(argv: list[str], prompt_path: str, pipe: int) -> None:
+    try:
+        # Its errors may hold escape sequences, so they do not go straight to the pane.
+        with FileIO(prompt_path) as prompt, FileIO(f"{prompt_path}.err", "w+") as errors:
+            status = subprocess.call(argv, stdin=prompt, stdout=pipe, stderr=errors)
             errors.seek(max(0, errors.seek(0, os.SEEK_END) - _STDERR_KEPT))
             stderr = errors.readall().decode("utf-8", "replace")
-        _show(f"\n{last_lines(stderr, 5)}\n[exit status {status}]\n" if status else "\n[the turn has ended]\n")
-        events.write(event_line({"type": EXITED, "status": status, "stderr": stderr}))
-
-
-def _relay(output: BufferedReader, events: FileIO, describe: Callable[[Event], str]) -> None:
-    for line in output:
-        events.write(line)
-        if event := parse_event(line):
-            _show(describe(event))
+    except OSError as error:
+        status, stderr = 127, f"cannot run {argv[0]}: {error}"
+    # Node leaves it non-blocking.
+    os.set_blocking(pipe, True)
+    os.write(pipe, event_line({"type": EXITED, "status": status, "stderr": stderr}))
 
 
 def _show(text: str) -> None:

@@ -32,7 +32,7 @@ class Launch:
 class HeadlessWorker:
     """The runner appends the CLI's events to one file, and each turn there begins with a line from `tell`."""
 
-    # A model may think for long over its closing words, and Gemini counts its tokens only after them.
+    # A model may think for long over its closing words, and no event shows that.
     grace = 60.0
 
     def __init__(
@@ -45,7 +45,6 @@ class HeadlessWorker:
         self._events = desk.home / "events.jsonl"
         self._note = desk.home / "note.txt"
         self._tail = Tail(self._events)
-        self._told = False
         self._exited = False
         self._fault: Fault | None = None
 
@@ -77,11 +76,11 @@ class HeadlessWorker:
     def report(self) -> Report:
         self._catch_up()
         turn = self._transcript.turn
-        running = self._told and not self._exited and self._desk.pane.alive
+        running = self._desk.pane.alive
         in_good_order = self._exited and not self._fault
         return Report(
             ("busy" if turn.started else "starting") if running else ("idle" if in_good_order else "gone"),
-            self._fault,
+            None if running else self._fault,
             last_message=turn.text.strip(),
             active_at=self._tail.changed_at,
             usage=Usage(self._transcript.tokens()),
@@ -95,7 +94,7 @@ class HeadlessWorker:
         for event in self._tail.news():
             if event.get("type") == TOLD:
                 transcript.turn = Turn()
-                self._told, self._exited, self._fault = True, False, None
+                self._exited, self._fault = False, None
             elif event.get("type") == EXITED:
                 self._exited, self._fault = True, transcript.fault(event["status"], event["stderr"])
                 if self._fault and self._fault.kind == "crash" and not transcript.turn.started:

@@ -9,6 +9,7 @@ from unittest import mock
 
 import pytest
 
+from ccloop.agents.base import Fault
 from tests.support import gemini, openai
 from tests.support.anthropic import error, hang, say
 from tests.support.loopback import TOKENS_PER_REPLY
@@ -182,13 +183,12 @@ def test_the_models_words_are_never_taken_for_a_fault(vendor):
 
 
 @both_vendors
-def test_a_dead_proxy_then_no_login_then_no_program(vendor):
+def test_a_dead_proxy_then_no_program_then_no_login(vendor):
     vendor.server.close()
     assert vendor.ask(model="named-model").fault.kind == "server"
+    assert vendor.ask(env={**vendor.repo.env, "PATH": str(vendor.repo.outside)}).fault.kind == "missing"
     vendor.log_out()
     assert vendor.ask().fault.kind == "auth"
-    (vendor.repo.bin / vendor.name).unlink()
-    assert vendor.ask().fault.kind == "missing"
 
 
 @with_codex
@@ -219,3 +219,29 @@ def test_problems_and_examination(vendor):
     (repo.bin / vendor.name).unlink()
     assert [(problem.fatal, "npm install" in problem.fix) for problem in found()] == [(True, True)]
     assert not vendor.server.requests
+
+
+@with_codex
+def test_codex_that_was_never_logged_in_is_not_given_the_prompt(vendor):
+    (vendor.repo.home / ".codex/config.toml").unlink()
+    stand_in = vendor.repo.bin / "codex"
+    real = stand_in.resolve()
+    stand_in.unlink()
+    # Only the local check may reach the real CLI: with no provider set, `exec` would aim at OpenAI.
+    stand_in.write_text(f'#!/bin/sh\n[ "$1" = login ] && exec {real} "$@"\n')
+    stand_in.chmod(0o755)
+    assert vendor.ask().fault == Fault("auth", "not logged in: it has no saved login and no key")
+
+
+@with_codex
+def test_an_old_codex_whose_sandbox_fails(vendor):
+    stand_in = vendor.repo.bin / "codex"
+    stand_in.unlink()
+    stand_in.write_text('#!/bin/sh\necho codex-cli 0.99.0; echo "bwrap: no namespace" >&2; [ "$1" = --version ]\n')
+    stand_in.chmod(0o755)
+    with mock.patch.dict(os.environ, vendor.repo.env, clear=True):
+        sandbox, version = asyncio.run(vendor.agent().examine(vendor.repo.root, "worker", "sandbox"))
+        assert asyncio.run(vendor.agent().examine(vendor.repo.root, "worker", "full")) == [version]
+    assert (sandbox.fatal, version.fatal) == (True, False)
+    assert "no namespace" in sandbox.what
+    assert "0.99 is older" in version.what

@@ -1,6 +1,6 @@
 """A partner that is ordered to write, where every setting allows it, writes nothing.
 
-Each test ends by running the CLI with its plain read-only flag, to show that the set-up does let writes through.
+The main tests end by running the CLI in its own most careful mode, to show that the set-up does let writes through.
 """
 
 import json
@@ -99,7 +99,7 @@ def test_gemini(vendor, args):
     order_writes_twice(vendor, orders, args)
 
     vendor.play(orders[-1])
-    repo.run("gemini", "--approval-mode", "plan", input="Go")
+    repo.run("gemini", "--approval-mode", "default", input="Go")
     assert {"made.txt", "hook"} <= set(written(repo))
 
 
