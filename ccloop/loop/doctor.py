@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ccloop.agents.base import Problem
@@ -35,26 +36,42 @@ _PROTOCOL_FILES = (
 )
 
 
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    # What there is, in a few words; empty if there is nothing.
+    found: str
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def fatal(self) -> bool:
+        return any(problem.fatal for problem in self.problems)
+
+
 async def repository_problems(project: Project) -> list[Problem]:
     """Every `start` waits for this, so the programs run side by side."""
-    found = await asyncio.gather(*map(tool_problems, TOOLS), checkout_problems(project))
-    return [problem for problems in found for problem in problems]
+    tools, checkout = await asyncio.gather(asyncio.gather(*map(check_tool, TOOLS)), checkout_problems(project))
+    return [*(problem for check in tools for problem in check.problems), *checkout]
 
 
-async def tool_problems(name: str) -> list[Problem]:
+async def check_tool(name: str) -> Check:
     option, oldest = TOOLS[name]
-    wanted = f"{name} {oldest[0]}.{oldest[1]} or later"
-    install = f"`{_install_command()} {name}`"
+
+    def failed(what: str) -> Check:
+        fix = f"Install {name} {oldest[0]}.{oldest[1]} or later: `{_install_command()} {name}`."
+        return Check(name, "", [Problem(what, fix, fatal=True)])
+
     if not shutil.which(name):
-        return [Problem(f"{name} is not installed.", f"Install {wanted}: {install}.", fatal=True)]
+        return failed(f"{name} is not installed.")
     result = await processes.run([name, option], cwd=Path("/"), timeout=_VERSION_DEADLINE, merge_output=True)
+    said = result.stdout.strip()
     if not result.ok:
-        return [Problem(f"`{name} {option}` failed: {result.stdout.strip()}", f"Reinstall it: {install}.", fatal=True)]
+        return failed(f"`{name} {option}` failed: {said}")
     # A build from source may give no number, as in "tmux master".
-    version = re.search(r"(\d+)\.(\d+)", result.stdout)
+    version = re.search(r"(\d+)\.(\d+)\S*", said)
     if version and (int(version[1]), int(version[2])) < oldest:
-        return [Problem(f"{name} {version[0]} is too old.", f"Install {wanted}: {install}.", fatal=True)]
-    return []
+        return failed(f"{name} {version[0]} is too old.")
+    return Check(name, version[0] if version else said)
 
 
 async def checkout_problems(project: Project) -> list[Problem]:

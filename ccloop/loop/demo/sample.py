@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ccloop.config import DEFAULT_TODO, SETTINGS_FILE
-from ccloop.system.files import write_atomically
+from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
 from ccloop.system.project import Project, require_project
 
@@ -80,3 +80,9 @@ def _settings(real: bool, pause: float) -> str:
 
 def _toml(value: str | list[str]) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+async def show_result(project: Project) -> str:
+    log = await Git(project.root)("log", "--no-show-signature", "--format=  %h %s")
+    boxes = [f"  {line}" for line in read_text(project.root / DEFAULT_TODO).splitlines() if line.startswith("- [")]
+    return "\n".join(["Commits:", log, "", f"{DEFAULT_TODO}:", *boxes])
