@@ -1,13 +1,11 @@
 """ccloop.toml: every setting, its default, and a clear message for each mistake."""
 
-import tomllib
+import posixpath
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-import msgspec
 from msgspec import Meta, Struct
-
-from ccloop.errors import CcloopError
 
 SETTINGS_FILE = "ccloop.toml"
 DEFAULT_TODO = "docs/todo.md"
@@ -86,9 +84,35 @@ def names(setting: str | list[str]) -> list[str]:
 
 def load_settings(root: Path) -> Settings:
     path = root / SETTINGS_FILE
-    if not path.exists():
+    if not path.exists() and not path.is_symlink():
         return Settings()
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
-    except (ValueError, msgspec.ValidationError) as error:
-        raise CcloopError(f"{SETTINGS_FILE}: {error}") from error
+    # Imported here, since many commands need only the names above.
+    from ccloop.config_file import read_table
+
+    return read_table(path, Settings, _mistakes)
+
+
+def _mistakes(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The rules that types cannot state: each broken one's key, and the rest of a sentence about it."""
+    for name, agent in settings.agents.items():
+        if name in ("auto", "none"):
+            yield ("agents", name), "has a name that is reserved. Choose another."
+        elif agent.command is not None and agent.cli:
+            yield ("agents", name), "has both `cli` and `command`. Keep one of them."
+        elif agent.command is None and not agent.cli and name not in get_args(Vendor):
+            yield ("agents", name), 'needs `cli = "claude"` (or "codex", "gemini"), or `command = ["my-agent"]`.'
+        elif agent.command is not None and not (agent.command and agent.command[0].strip()):
+            yield ("agents", name, "command"), 'names no program. Write it as ["my-agent", "{prompt}"].'
+    for entry in settings.copy:
+        if posixpath.normpath(entry).split("/")[0] in ("", ".", "..", "~", ".git"):
+            yield ("copy",), f'holds {entry!r}. Name only files and folders inside the repository, such as ".env".'
+    for key, choice in (
+        (("reviewer",), settings.reviewer),
+        (("review", "quick"), settings.review.quick),
+        (("review", "deep"), settings.review.deep),
+    ):
+        if choice is not None and not (choice and all(names(choice))):
+            yield key, 'is empty. Name an agent, or write "none" to go without review.'
+    for name in ("todo", "worker", "planner"):
+        if not getattr(settings, name).strip():
+            yield (name,), "is empty. Give it a value, or remove the line."

@@ -14,9 +14,9 @@ def list_command(todo: str | None, as_json: bool) -> None:
 
     TODO is a Markdown file, or a folder with a tasks.md. The default is the `todo` setting: docs/todo.md.
     """
-    # The process is about to end, and on a long list the collector would take a third of its time.
+    # The process is about to end, and on a long list the collector would only slow it.
     gc.disable()
-    from ccloop.config import load_settings
+    from ccloop.config import RouteSettings, load_settings
     from ccloop.system.project import find_project
     from ccloop.system.text import one_line
     from ccloop.tasks.listing import Listing
@@ -29,7 +29,7 @@ def list_command(todo: str | None, as_json: bool) -> None:
     settings = load_settings(root)
     tasks = read_todo(locate_todo(todo, cwd, root, settings))
     routes = {}
-    if settings.routes != type(settings.routes)() or any(task.agent for task in tasks.tasks):
+    if settings.routes != RouteSettings() or any(task.agent for task in tasks.tasks):
         from ccloop.planning.routing import route_label
 
         routes = {task.id: route_label(task, settings, root) for task in tasks.tasks}

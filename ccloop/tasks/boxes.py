@@ -10,7 +10,7 @@ _ITEM = re.compile(
     # A link such as `[x](url)` and a type such as `[]int` are no boxes.
     r"(?:\[(?P<mark>\s{1,3}|[xX]|(?=\]\s|\]$)|\s[xX]\s?|[xX]\s|[^\w\s\]]\ufe0f?)\](?![(\[:])(?P<star>\\?\*(?=\s))?)?"
 )
-LOOKS_LIKE_BOX = re.compile(rf"[\s>]*(?:(?:{_MARKER}|#+|[•・–—－])\s*){{0,4}}[\[［][\sxX][\]］](?![(\[:])")
+LOOKS_LIKE_BOX = re.compile(rf"[\s>]*(?:(?:{_MARKER}|#{{1,6}}|[•・–—－])\s*){{0,4}}[\[［][\sxX][\]］](?![(\[:])")
 
 
 class Box(Enum):

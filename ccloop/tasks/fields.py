@@ -16,7 +16,7 @@ _FIELD = re.compile(
 _DEPENDS_IN_TEXT = re.compile(r"\((?:[^()]{0,80}[,;] ?)?depends on:? ([^()]{1,500})\)", re.IGNORECASE)
 _BULLET = re.compile(r"\s*[-*+]\s+(?!\[.?\])")
 _TAG = re.compile(r"`[^`]*`|(?<![^\s(])#([^\W\d][\w-]*)")
-_REMARK = re.compile(r"\([^()]*\)|<!--.*?-->")
+_REMARK = re.compile(r"\([^()]*\)|<!--.{0,500}?-->")
 _RANGE_SIGN = re.compile(r"(?<=[0-9]) ?(?:[–—]|\.\.|- | through | to ) ?(?=[A-Z0-9])")
 _NAME = re.compile(r"[^\s,;，、&`*\[\]\"'#]+")
 _NOT_NAMES = frozenset(("and", "task", "tasks", "step", "iteration", "none", "nothing", "n/a", "-", "—", ""))
@@ -62,6 +62,10 @@ def read_fields(title: str, title_line: int, nested: Iterable[tuple[int, str]], 
     if len(fields.files) > 1:
         fields.files = tuple(dict.fromkeys(fields.files))
     return fields
+
+
+def is_field(line: str) -> bool:
+    return _FIELD.match(line) is not None
 
 
 def _value(match: re.Match[str], text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from itertools import pairwise
 
+from ccloop.tasks.fields import is_field
 from ccloop.tasks.likeness import compare, plain, words
 from ccloop.tasks.model import Task
 from ccloop.tasks.todo import Todo
@@ -32,12 +33,19 @@ class _Seen:
         return words(self.title)
 
     @property
+    def has_own_notes(self) -> bool:
+        """Its body is more than settings, and more than the steps that every task has."""
+        repeated = any(other and other.body == self.body for other in (self.above, self.below))
+        return not repeated and not all(map(is_field, self.body.splitlines()))
+
+    @property
     def neighbours(self) -> tuple[str, str]:
         return self.above.title if self.above else "", self.below.title if self.below else ""
 
 
 # What tasks of one title may have in common, surest first. None says that the clue is no use for this task.
 _CLUES: tuple[Callable[[_Seen], Hashable], ...] = (
+    lambda seen: (seen.place, seen.body, seen.task.label, seen.task.done),
     lambda seen: (seen.place, seen.body, seen.task.label),
     lambda seen: (seen.place, seen.body),
     lambda seen: (seen.body, seen.task.label) if seen.body or seen.task.label else None,
@@ -92,12 +100,17 @@ class _Matching:
     def __init__(self, old: list[_Seen], new: list[_Seen]) -> None:
         # Those not paired yet, in file order.
         self._old, self._new = dict.fromkeys(old), dict.fromkeys(new)
+        self._kept_titles = {seen.title for seen in old} & {seen.title for seen in new}
         self.pairs: dict[_Seen, _Seen] = {}
 
     def pair_same_titles(self, clue: Callable[[_Seen], Hashable], only_if_even: bool) -> None:
         """Pair in file order the tasks with the same title and clue; `only_if_even`, where both lists have as many."""
         olds, news = (
-            _index((seen, [(seen.title, key)]) for seen in side if (key := clue(seen)) is not None)
+            _index(
+                (seen, [(seen.title, key)])
+                for seen in side
+                if seen.title in self._kept_titles and (key := clue(seen)) is not None
+            )
             for side in (self._old, self._new)
         )
         for key, befores in olds.items():
@@ -150,9 +163,9 @@ def _namesakes(before: _Seen, after: _Seen) -> bool:
 def _reworded(before: _Seen, after: _Seen) -> bool:
     likeness = compare(before.words, after.words)
     vouched = (before.task.label and before.task.label == after.task.label) or (
-        before.body and before.body == after.body
+        before.body == after.body and before.has_own_notes
     )
-    if not (likeness.convincing or (vouched and likeness.shared >= 2 and likeness.score >= 0.5)):
+    if not (likeness.convincing or (vouched and likeness.telling >= 2 and likeness.score >= 0.5)):
         return False
     if _namesakes(before, after):
         return False

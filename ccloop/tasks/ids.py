@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 
-_NUMBER = r"[0-9]{1,5}[a-z]?(?:\.[0-9]{1,3}[a-z]?){0,5}"
+_NUMBER = r"[0-9]{1,5}[a-f]?(?:\.[0-9]{1,3}[a-f]?){0,5}"
 _CODE = rf"(?:[A-Z]{{1,10}}-){{1,2}}{_NUMBER}|[A-Z]{_NUMBER}|[A-Z]{{2,5}}0[0-9]{{1,4}}|TXXX"
 ID_SHAPE = re.compile(rf"#?(?:{_CODE}|{_NUMBER})")
 _SEPARATOR = r"[.):](?=[\s*_]|$)|[：、．]|\s+[-–—](?=\s)"
@@ -24,7 +24,7 @@ _AFTER_A_QUANTITY = re.compile(
 _TASK_HEADING = re.compile(r"[*_\[]*(?:(?i:task|iteration|story)\s+#?[A-Z]?[0-9]|[A-Z]{2,10}-[A-Z0-9]|T-?[0-9]{2})")
 _SLUG_WORD = re.compile(r"[a-z0-9]+")
 _MAX_SLUG = 20
-_BRACKETED = re.compile(r"\[\w{1,4}\]")
+_NOT_IN_A_SLUG = re.compile(r"\[\w{1,4}\]|'")
 _FILLERS = frozenset(("a", "an", "the", "to", "of", "for", "in", "on", "and", "with"))
 # spec-kit's stand-in for a number that is still to be given.
 _PLACEHOLDER = "TXXX"
@@ -90,7 +90,7 @@ class IdMaker:
 
 
 def _slug(title: str) -> str:
-    plain = _BRACKETED.sub("", title[:80]).encode("ascii", "ignore").decode().lower()
+    plain = _NOT_IN_A_SLUG.sub("", title[:80]).encode("ascii", "ignore").decode().lower()
     words = [word for word in _SLUG_WORD.findall(plain) if word not in _FILLERS]
     slug = "-".join(words[:3])
     if len(slug) > _MAX_SLUG:

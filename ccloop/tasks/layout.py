@@ -1,11 +1,10 @@
 """Which parts of an outline are tasks, steps, groups and notes. No tick changes any of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from msgspec import Struct
-
 from ccloop.tasks.boxes import Box
+from ccloop.tasks.entries import Entry, Scope
 from ccloop.tasks.fields import Fields, read_fields
 from ccloop.tasks.ids import IdMaker, split_id, split_task_heading
 from ccloop.tasks.outline import Heading, Item, Outline
@@ -16,58 +15,6 @@ _NOT_RUN = {
     Box.ODD: "this box is neither open nor ticked, so it is not run. Write `[ ]` or `[x]`.",
     Box.BLANK: "this box has no text, so it is not run.",
 }
-
-
-class Scope(Struct, eq=False):
-    """What tasks stand under: the file, a heading, a numbered group, or a plain bullet that holds boxes."""
-
-    parent: "Scope | None"
-    # The line of the nearest heading, and the headings down to it.
-    phase: int
-    headings: tuple[str, ...]
-    # Those headings, then the titles of the groups.
-    place: tuple[str, ...]
-    fields: Fields
-    # The lines of its own text.
-    notes: list[int] = []
-    level: int = 0
-    # For a group: its item, its number, and the lines of the boxes that must be ticked before its own.
-    item: Item | None = None
-    label: str = ""
-    boxes: list[int] = []
-
-    def chain(self) -> "Iterator[Scope]":
-        """This scope and those around it, innermost first."""
-        scope: Scope | None = self
-        while scope:
-            yield scope
-            scope = scope.parent
-
-
-class Entry(Struct, eq=False):
-    """A task, or a step, which is a task of its own while it is open inside a ticked box."""
-
-    line: int
-    body: range
-    label: str
-    title: str
-    scope: Scope
-    # The lines of all the boxes that are ticked with it.
-    boxes: list[int]
-    is_heading: bool = False
-    number: str = ""
-    id: str = ""
-    parent: "Entry | None" = None
-    steps: "list[Entry]" = []
-
-    @property
-    def place(self) -> tuple[str, ...]:
-        return (*self.parent.place, self.parent.title) if self.parent else self.scope.place
-
-    def family(self) -> "Iterator[Entry]":
-        yield self
-        for step in self.steps:
-            yield from step.family()
 
 
 class Layout:
@@ -85,6 +32,24 @@ class Layout:
 
     def fields(self, entry: Entry) -> Fields:
         return self._fields(entry.title, entry.line, entry.body, entry.scope)
+
+    def names(self, task_ids: Iterable[str]) -> dict[str, list[list[str]]]:
+        written: dict[str, dict[Entry | Scope, list[str]]] = {}
+        # Numbers that no item has as its id: a numbered list's own, and the 2 of 2.1 and 2.2 under a heading.
+        implied: dict[str, dict[Entry | Scope, list[str]]] = {}
+        for entry in map(self.by_id.__getitem__, task_ids):
+            for name in {entry.id, entry.label or entry.id}:
+                written.setdefault(name.lower(), {})[entry] = [entry.id]
+            for group in entry.scope.chain():
+                if group.label:
+                    written.setdefault(group.label.lower(), {}).setdefault(group, []).append(entry.id)
+            if prefix := entry.label.rpartition(".")[0].lower():
+                implied.setdefault(prefix, {}).setdefault(entry.scope, []).append(entry.id)
+            elif entry.number:
+                implied.setdefault(entry.number, {})[entry] = [entry.id]
+        # A step stands for the task that it is ticked with.
+        steps = {step.id.lower(): [[entry.id]] for entry in self.entries if entry.steps for step in entry.family()}
+        return steps | {name: list(places.values()) for name, places in (implied | written).items()}
 
     def _fields(self, title: str, line: int, nested: range | list[int], scope: Scope) -> Fields:
         lines = [(each, self._lines[each]) for each in nested if each not in self._no_fields] if nested else ()

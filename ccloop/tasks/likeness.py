@@ -19,8 +19,8 @@ class Likeness(Struct, frozen=True):
     # Words that only the one title has, and only the other.
     dropped: int
     added: int
-    # Whether they share more than a verb such as "add".
-    same_subject: bool
+    # The shared words, but for a verb such as "add".
+    telling: int
 
     @property
     def score(self) -> float:
@@ -35,7 +35,7 @@ class Likeness(Struct, frozen=True):
         if self.swaps_words:
             # In a short title one word is the whole difference: "Add a login page", "Add a logout page".
             return self.shared >= 4 and self.score >= 0.7
-        return self.same_subject and (self.shared >= 2 or self.score >= 0.5)
+        return self.telling > 0 and (self.shared >= 2 or self.score >= 0.5)
 
 
 def plain(text: str) -> str:
@@ -55,7 +55,7 @@ def compare(first: frozenset[str], second: frozenset[str]) -> Likeness:
         if twin := next((other for other in sorted(added) if _respelled(word, other)), None):
             added.remove(twin)
             shared.add(word)
-    return Likeness(len(shared), len(first) - len(shared), len(added), bool(shared - {_MAKE}))
+    return Likeness(len(shared), len(first) - len(shared), len(added), len(shared - {_MAKE}))
 
 
 def _respelled(word: str, other: str) -> bool:

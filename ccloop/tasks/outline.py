@@ -3,6 +3,7 @@
 import re
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 from mdit_py_plugins.front_matter import front_matter_plugin
 from msgspec import Struct
@@ -14,6 +15,10 @@ from ccloop.tasks.boxes import LOOKS_LIKE_BOX, Box, read_item
 _MAX_NESTING = 200
 _CODE_SPAN = re.compile(r"`[^`]*`")
 _YAML_KEY = re.compile(r"^[\w-]+:", re.MULTILINE)
+# A line's text that can start no other Markdown block.
+_PLAIN = r"(?:\[|[*_`]{0,2}[^\W\d_]|[0-9]+\.[0-9])[^<\n]*+\n"
+# Bullets of such text, at most two levels deep, up to a line that surely ends the last of them.
+_PLAIN_ITEMS = re.compile(rf"(?:[-*+] {_PLAIN}(?:  (?:[-*+] )?{_PLAIN})*+\n*+(?=[-*+] |#{{1,6}} |\Z))++")
 
 
 class Heading(Struct):
@@ -59,7 +64,9 @@ class Outline:
                     around.pop()
                 continue
             line, end = token.map
-            if kind == "list_item_open":
+            if kind == "plain_items":
+                self._add_plain_items(line, end)
+            elif kind == "list_item_open":
                 if token.level >= _MAX_NESTING - 1:
                     raise CcloopError(f"{self._name}, line {line + 1}: the list is nested too deeply. Flatten it.")
                 around.append(self._add_item(line, end, around))
@@ -83,6 +90,17 @@ class Outline:
                 self.unseen.update(range(line, end))
                 if not _YAML_KEY.search(token.content):
                     self._warn_if_hiding(line, end, "a first line of --- starts front matter")
+
+    def _add_plain_items(self, start: int, end: int) -> None:
+        around: list[Item] = []
+        for line in range(start, end):
+            text = self.lines[line]
+            if text[0] in "-*+":
+                item = self._add_item(line, line + 1, [])
+                around = [item]
+            elif text.lstrip().startswith(("- ", "* ", "+ ")):
+                item = self._add_item(line, line + 1, around)
+            item.end = around[0].end = line + 1
 
     def _add_item(self, line: int, end: int, around: list[Item]) -> Item:
         item = Item(line, end, *read_item(self.lines[line]))
@@ -153,8 +171,18 @@ class Outline:
                 self.problems[line] = "a merge conflict starts here, and the tasks of both sides count. Resolve it."
 
 
+def _plain_items(state: StateBlock, start: int, _end: int, _silent: bool) -> bool:
+    """A markdown-it rule that makes one token of a run of ordinary items, for which the list rule makes thousands."""
+    match = _PLAIN_ITEMS.match(state.src, state.bMarks[start]) if state.level == 0 else None
+    if match:
+        state.line = start + match[0].count("\n")
+        state.push("plain_items", "", 0).map = [start, state.line]
+    return match is not None
+
+
 def _tokens(lines: list[str]) -> list[Token]:
     parser = MarkdownIt("commonmark", {"maxNesting": _MAX_NESTING}).use(front_matter_plugin)
     parser.disable(["inline", "text_join", "reference"])
+    parser.block.ruler.before("list", "plain_items", _plain_items)
     source = "".join(lines).replace("\xa0", " ").replace("\u3000", "  ")
     return parser.parse(source + "\n" * (not source.endswith("\n")))

@@ -9,7 +9,8 @@ from textwrap import dedent
 
 from ccloop.errors import CcloopError
 from ccloop.tasks.boxes import Box, is_ticked, with_box
-from ccloop.tasks.layout import Entry, Layout, Scope
+from ccloop.tasks.entries import Entry, Scope
+from ccloop.tasks.layout import Layout
 from ccloop.tasks.model import Task
 from ccloop.tasks.outline import Outline
 
@@ -59,25 +60,7 @@ class Todo:
 
     def names(self) -> dict[str, list[list[str]]]:
         """What `after:` may say, in lower case -> the ids that it stands for, once for each place that defines it."""
-        found: dict[str, dict[Entry | Scope, list[str]]] = {}
-        numbered: dict[str, dict[Entry | Scope, list[str]]] = {}
-        for task in self.tasks:
-            entry = self._layout.by_id[task.id]
-            for name in {task.id, task.label or task.id}:
-                found.setdefault(name.lower(), {})[entry] = [task.id]
-            if entry.number:
-                numbered.setdefault(entry.number, {})[entry] = [task.id]
-            scope = entry.scope
-            while scope.item and scope.parent:
-                if scope.label:
-                    found.setdefault(scope.label.lower(), {}).setdefault(scope, []).append(task.id)
-                scope = scope.parent
-        # A step stands for the task that it is ticked with.
-        steps = {}
-        for entry in self._layout.entries:
-            for step in entry.family() if entry.steps else ():
-                steps[step.id.lower()] = [[entry.id]]
-        return steps | {name: list(places.values()) for name, places in (numbered | found).items()}
+        return self._layout.names(task.id for task in self.tasks)
 
     def ticked(self, task_id: str) -> "Todo":
         """With the task and its steps ticked, and each group that this finishes."""
