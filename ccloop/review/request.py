@@ -20,7 +20,7 @@ _MAX_LISTED = 100
 _MAX_ANSWER_CHARS = 20_000
 _GENERATED = (
     r"(?:^|/)(?:node_modules|__pycache__|\.?venv|site-packages|dist|build|out|target|vendor|coverage|htmlcov"
-    r"|\.[\w.-]+|[\w.-]+\.egg-info)/|^(?:work|logs)/$"
+    r"|\.[\w.-]+|[\w.-]+\.egg-info)/"
 )
 _ROLES = {
     "quick": "Code reviewer, making a quick scan of another agent's work.",
@@ -46,15 +46,14 @@ class ReviewRequest:
     env: Mapping[str, str]
     earlier: Sequence[Finding] = ()
     worker_answer: str = ""
-    # Ignored paths that the task left. A folder ends with a slash.
+    # Ignored paths that the task left.
     ignored_files: Sequence[str] = ()
     failed_before: bool = False
     deep_because: str = ""
 
     @property
     def ignored_sources(self) -> list[str]:
-        likely = (path for path in self.ignored_files if is_source(path) or path.endswith("/"))
-        return [path for path in likely if not re.search(_GENERATED, path)]
+        return [path for path in self.ignored_files if is_source(path) and not re.search(_GENERATED, path)]
 
 
 @dataclass(frozen=True)
