@@ -92,7 +92,8 @@ def _candidates(parts):
 
 def use_gemini(repo, server, logged_in=True, settings=()):
     """Put the pinned `gemini` on the repo's PATH, aimed at `server`. `settings` join the user's settings.json."""
-    install_cli(repo, "gemini")
+    if not (repo.bin / "gemini").exists():
+        install_cli(repo, "gemini")
     own = {
         "privacy": {"usageStatisticsEnabled": False},
         "general": {"enableAutoUpdate": False, "maxAttempts": 1},

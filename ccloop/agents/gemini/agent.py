@@ -27,6 +27,8 @@ _HARMLESS_FLAGS = ("--include-directories", "-e", "--extensions")
 _MODE_FLAGS = ("-y", "--yolo", "--approval-mode")
 _SYSTEM_FOLDER = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 SYSTEM_POLICIES = Path(_SYSTEM_FOLDER, "policies")
+# In a container the policy's file would be missing, and so the model would have every tool.
+_NO_CONTAINER = {"GEMINI_SANDBOX": "false"}
 _FENCED_ANSWER = re.compile(r"```(?:json)?\s*\n(.*)\n```", re.DOTALL)
 
 
@@ -59,12 +61,12 @@ class GeminiAgent(HeadlessAgent):
         model = question.model or self.model or (_MODELS[depth] if depth else None)
         delivery = deliver(question.prompt, question.session, call.env, call.scratch)
         if question.write_access:
-            return Launch(_gemini(_writing(call.options, shell=False), model, delivery), delivery.stdin)
+            return Launch(_gemini(_writing(call.options, shell=False), model, delivery), delivery.stdin, _NO_CONTAINER)
         flags = [*words_of(call.options), "--approval-mode=default", "--allowed-mcp-server-names=none"]
         # Settings load before --skip-trust takes effect, so this keeps out the project's hooks even where the user
         # trusts it. The change under review may have written them.
-        distrust = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
-        return Launch(_gemini([*flags, _policy("read-only")], model, delivery), delivery.stdin, distrust)
+        env = {**_NO_CONTAINER, "GEMINI_CLI_TRUST_WORKSPACE": "false"}
+        return Launch(_gemini([*flags, _policy("read-only")], model, delivery), delivery.stdin, env)
 
     def launch_turn(self, desk: Desk, message: str, session: str | None) -> Launch:
         shell = desk.permissions == "full"
@@ -75,7 +77,8 @@ class GeminiAgent(HeadlessAgent):
         prompt = render(desk.root, "worker-gemini", message=message, files=files, tools=tools)
         delivery = deliver(prompt, session, desk.env, desk.home)
         remarks = ("Gemini takes MCP servers only from its own settings, not mcp_config.",) if desk.mcp_config else ()
-        return Launch(_gemini(_writing(self.options, shell), self.model, delivery), delivery.stdin, remarks=remarks)
+        argv = _gemini(_writing(self.options, shell), self.model, delivery)
+        return Launch(argv, delivery.stdin, {} if shell else _NO_CONTAINER, remarks)
 
     def problems(self, root: Path, role: Role, permissions: Permissions) -> list[Problem]:
         found = super().problems(root, role, permissions)

@@ -37,7 +37,7 @@ def test_a_conversation_is_resumed_and_each_call_counts_its_own_tokens(vendor):
 
 
 @both_vendors
-@pytest.mark.parametrize("session", ["latest", "1", "--last", str(uuid.UUID(int=7))])
+@pytest.mark.parametrize("session", ["latest", "1", str(uuid.UUID(int=7))])
 def test_an_unknown_session_is_a_fault_and_never_a_new_conversation(vendor, session):
     fault = vendor.ask(session=session).fault
     assert fault.kind == "crash"

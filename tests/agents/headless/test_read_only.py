@@ -111,6 +111,15 @@ def test_gemini_is_not_run_where_it_would_ignore_the_policy(vendor, monkeypatch)
     assert not vendor.server.requests
 
 
+@with_gemini
+def test_gemini_stays_out_of_a_container_that_would_lack_the_policy(vendor):
+    gemini.use_gemini(vendor.repo, vendor.server, settings={"tools": {"sandbox": "docker"}})
+    (vendor.repo.bin / "docker").write_text("#!/bin/sh\nexit 1\n")
+    (vendor.repo.bin / "docker").chmod(0o755)
+    assert vendor.ask().fault is None
+    assert vendor.last.read_only
+
+
 @with_codex
 def test_doctor_is_told_of_args_that_a_partner_goes_without(vendor):
     agent = vendor.agent(args=["--yolo", "-p", "work", "-m", "big"])
