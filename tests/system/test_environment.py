@@ -119,7 +119,7 @@ def test_verify_judges_the_tasks_code_and_not_the_main_checkouts(repo, active):
     # The first passes only on the main checkout's code, and the second only on its own.
     worker = f"""
         case $CCLOOP_TASK_ID in
-        T1) echo 'PRICE = 2' > src/shop/__init__.py ;;
+        T1) echo 'PRICE = 20' > src/shop/__init__.py ;;
         T2) echo 'TAX = 3' > src/shop/tax.py; echo 'import shop.tax' > tests/test_tax.py ;;
         esac
         {SIGNAL}

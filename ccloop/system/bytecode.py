@@ -1,0 +1,17 @@
+"""Python's cached bytecode in a worktree that goes from commit to commit."""
+
+import glob
+
+from ccloop.system.git import Git
+
+
+async def forget_bytecode(git: Git, commit: str) -> None:
+    """Before a checkout of `commit`, remove the bytecode of each Python file that it will change.
+
+    Python and pytest trust their caches while a file keeps its size and the second of its last change. Two versions
+    checked out within one second would be taken for one, and `verify` would judge the wrong code.
+    """
+    for name in await git.paths("diff-index", "--cached", "--name-only", "-z", commit, "--", "*.py"):
+        source = git.cwd / name
+        for cached in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+            cached.unlink(missing_ok=True)
