@@ -17,10 +17,11 @@ SUBAGENT_TOOL = "ccloop:subagent-tool"
 NOTE_HANDED = "ccloop:note-handed"
 
 _RECORDED = ("SessionStart", "UserPromptSubmit", "Stop", "Notification")
+_ALLOW = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
 _DECLINE = {"hookSpecificOutput": {"hookEventName": "Elicitation", "action": "decline"}}
 
 
-def hook_settings(home: Path) -> dict[str, Any]:
+def hook_settings(home: Path, verify: str) -> dict[str, Any]:
     log, note, handed, alarm = (shlex.quote(str(home / name)) for name in (LOG, NOTE, HANDED_NOTE, ALARM))
     # Hooks run side by side and can be killed, so each line has a newline of its own at both ends.
     record = f"{{ echo; cat; echo; }} >> {log}"
@@ -45,12 +46,21 @@ def hook_settings(home: Path) -> dict[str, Any]:
         # An MCP server's question would wait for ever.
         "Elicitation": f"echo {shlex.quote(json.dumps(_DECLINE))}",
     }
+    hooks: dict[str, list[Any]] = {event: [{"hooks": [_command(command)]}] for event, command in commands.items()}
+    if verify:
+        hooks["PreToolUse"].append({"matcher": "Bash", "hooks": [_command(_allowing(verify))]})
     return {
         "disableAllHooks": False,
-        "hooks": {event: [{"hooks": [_command(command)]}] for event, command in commands.items()},
+        "hooks": hooks,
         # Only the status line is told the cost while Claude runs.
         "statusLine": _command(record),
     }
+
+
+def _allowing(command: str) -> str:
+    """Allows exactly `command`. No allow rule can, if it has a loop, a glob or a substitution."""
+    field = shlex.quote(f'"command":{json.dumps(command.strip(), ensure_ascii=False)}')
+    return f"case $(cat) in *[{{,]{field}[,}}]*) echo {shlex.quote(json.dumps(_ALLOW))};; esac"
 
 
 def _command(script: str) -> dict[str, str]:

@@ -70,8 +70,9 @@ def users_settings(table: AgentSettings, root: Path) -> dict[str, Any]:
 
 def _settings(table: AgentSettings, desk: Desk) -> dict[str, Any]:
     servers = _json_object(desk.mcp_config, "mcp_config").get("mcpServers", {}) if desk.mcp_config else {}
+    ours = hook_settings(desk.home, desk.verify) | permission_settings(desk, servers)
     # Of two `--settings`, Claude reads only the last.
-    return _merged(users_settings(table, desk.root), hook_settings(desk.home) | permission_settings(desk, servers))
+    return _merged(users_settings(table, desk.root), ours)
 
 
 def _merged(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ _DENIED = ("AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "EnterWorktree", 
 _ALLOWED = ("Edit(./**)", "Bash(git add *)", "Bash(git commit *)", f"Bash(touch {DONE_FILE})")
 # One command of a list or a pipeline: up to an operator that is not quoted, escaped or part of a redirection.
 _SIMPLE_COMMAND = re.compile(r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|[^;&|()\n])+""", re.DOTALL)
+_SPECIAL_IN_RULES = re.compile(r"[\\()*]")
 
 
 def permission_settings(desk: Desk, mcp_servers: Iterable[str]) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def permission_settings(desk: Desk, mcp_servers: Iterable[str]) -> dict[str, Any
     return settings
 
 
-def _rules_for(command: str) -> list[str]:
-    """Claude judges each command of a compound alone. Exact rules: `rm -r build` must not allow `rm -r build ~`."""
-    parts = dict.fromkeys(part.strip() for part in (command, *_SIMPLE_COMMAND.findall(command)))
-    return ["Bash({})".format(re.sub(r"[\\()*]", r"\\\g<0>", part)) for part in parts if part]
+def _rules_for(verify: str) -> list[str]:
+    """Each command of `verify` on its own; a hook allows the whole. Exact, or `rm -r out` would allow `rm -r out ~`."""
+    parts = filter(None, map(str.strip, _SIMPLE_COMMAND.findall(verify)))
+    return [f"Bash({part})" for part in parts if not _SPECIAL_IN_RULES.search(part)]

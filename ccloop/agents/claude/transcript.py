@@ -43,7 +43,7 @@ class _Presence(Struct, rename="camel"):
 
 class Transcript:
     def __init__(self, path: Path) -> None:
-        self.resumable = False
+        self._begun = False
         # Message id -> tokens. Each block of a message is a row, and repeats the message's count.
         self.tokens: dict[str, int] = {}
         # The cost at the last clean exit, from which a resumed Claude counts on.
@@ -55,11 +55,15 @@ class Transcript:
         self._subagents: dict[Path, Tail] = {}
         self._prompt: str | None = None
 
+    @property
+    def resumable(self) -> bool:
+        return self._begun and self._path.exists()
+
     def catch_up(self) -> None:
         for row in new_rows(self._main, _Row):
             self._count(row)
             if row.type == "user":
-                self.resumable = True
+                self._begun = True
                 self._prompt = row.prompt_id or self._prompt
             elif row.type == "cost-state":
                 self.saved_cost = row.total_cost_usd

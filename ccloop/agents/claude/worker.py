@@ -97,7 +97,7 @@ class ClaudeWorker:
         if not self._desk.pane.alive:
             return "gone", ""
         if (activity.turn == "running" or activity.question) and not self._abandoned():
-            return ("asking", f"Claude asks: {one_line(activity.question)}") if activity.question else ("busy", "")
+            return ("asking", one_line(activity.question)) if activity.question else ("busy", "")
         if activity.told:
             return "starting", ""
         if activity.turn == "background":

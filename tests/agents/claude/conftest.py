@@ -1,0 +1,1 @@
+from tests.support.claude import server  # noqa: F401
