@@ -113,6 +113,9 @@ def _mistakes(settings: Settings) -> Iterator[tuple[tuple[str, ...], str]]:
     ):
         if choice is not None and not (choice and all(names(choice))):
             yield key, 'is empty. Name an agent, or write "none" to go without review.'
+    for name in ("verify", "setup", "notify"):
+        if "\xa0" in (getattr(settings, name) or ""):
+            yield (name,), "has a no-break space, which a shell does not take for a space. Type it again."
     for name in ("todo", "worker", "planner"):
         if not getattr(settings, name).strip():
             yield (name,), "is empty. Give it a value, or remove the line."

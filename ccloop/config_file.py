@@ -34,6 +34,7 @@ _SLIPS = (
     (r"^[^=]*=\s*[$0-9][0-9,. ]*[a-zA-Z]*\s*(?:#|$)", "Write a plain number, with no unit or comma."),
     (r"\\", "A backslash needs single quotes around the text, as in 'a\\b'."),
     (r"""^[^=]*=\s*\[?\s*[^\s"'\[{]""", 'Put text in quotes, as in verify = "pytest -q".'),
+    (r"^```", "Remove the Markdown fence lines around the settings."),
     (r"^\s*(?://|;)", "A comment starts with #."),
     (r"", "Check its quotes, commas and brackets."),
 )

@@ -63,6 +63,8 @@ def test_an_agent_may_be_named_like_a_setting(tmp_path):
         ("verify = “make”", "curly"),
         ('verify = "make”\n', "curly"),
         ("verify = pytest -q", "Put text in quotes"),
+        ('verify = "pytest\xa0-q"', "line 1: `verify` has a no-break space"),
+        ("```toml\npush = true\n```", "Markdown fence"),
         ("push = True", "in lower case"),
         ("workers: 2", "no colon"),
         ("timeout = 30m", "plain number"),

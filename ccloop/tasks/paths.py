@@ -43,7 +43,7 @@ def _is_path(word: str, quoted: bool) -> bool:
         return False
     if "/" not in word:
         return bool(_KNOWN_NAME.fullmatch(word))
-    return quoted or word.endswith("/") or bool(re.search(r"\w\.[a-z]\w*$|\*", posixpath.basename(word)))
+    return quoted or word.endswith("/") or bool(re.search(r"[\w\]]\.[a-z]\w*$|\*", posixpath.basename(word)))
 
 
 def _spellings(word: str) -> list[str]:

@@ -15,6 +15,7 @@ from ccloop.tasks.model import Task
 from ccloop.tasks.outline import Outline
 
 MAX_TODO_BYTES = 5_000_000
+MAX_TODO_LINES = 200_000
 MAX_CONTEXT_CHARACTERS = 24_000
 _MAX_NOTE_CHARACTERS = 12_000
 _CUT = "\n[The rest is in the task list.]"
@@ -113,18 +114,21 @@ def parse_todo(data: bytes, name: str = "todo") -> Todo:
 
 
 def _decode(data: bytes, name: str) -> list[str]:
-    if len(data) > MAX_TODO_BYTES:
+    # Unlike str.splitlines, this splits only where Markdown does.
+    encoded = data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    if len(data) > MAX_TODO_BYTES or len(encoded) > MAX_TODO_LINES:
         raise CcloopError(
-            f"{name} is too large: the limit is {MAX_TODO_BYTES // 1_000_000} MB. Move finished tasks to another file."
+            f"{name} is too large: the limit is {MAX_TODO_BYTES // 1_000_000} MB and {MAX_TODO_LINES:,} lines. "
+            "Move finished tasks to another file."
         )
     lines = []
-    # Unlike str.splitlines, this splits only where Markdown does.
-    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True), 1):
+    for number, line in enumerate(encoded, 1):
         try:
-            # No text has a NUL, but UTF-16 is full of them.
-            lines.append(line.replace(b"\0", b"\xff").decode())
+            lines.append(line.decode())
         except UnicodeDecodeError:
             raise CcloopError(f"{name} is not UTF-8 text (see line {number}). Save it as UTF-8.") from None
+        if b"\0" in line:
+            raise CcloopError(f"{name} is not UTF-8 text: line {number} has a NUL byte. Save it as UTF-8, without it.")
     return lines
 
 

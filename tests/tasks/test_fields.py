@@ -58,6 +58,7 @@ def test_dependencies_in_the_title(title, after):
     [
         ("Add a model in src/models/user.py.", ("src/models/user.py",)),
         ("Update `src/api`, README.md and docs/ (see Makefile)", ("src/api", "README.md", "docs/", "Makefile")),
+        ("[P] Route in pages/[id].tsx", ("pages/[id].tsx",)),
         ("src/app.pyを直す", ("src/app.py",)),
         ("Move input/output to Node.js, e.g. GET /api/v1.2 or https://example.com/a.html", ()),
         ("Call `user.save()` and `os.path`", ()),

@@ -231,9 +231,10 @@ def test_deep_nesting_loses_no_task_in_silence():
         ("- [ ] a\n".encode("utf-16"), "not UTF-8"),
         ("- [ ] a\n".encode("utf-16-le"), "not UTF-8"),
         (b"x" * (MAX_TODO_BYTES + 1), "limit is 5 MB"),
+        (b"- [ ] a\n" * 200_001, "200,000 lines"),
         (None, "no task list at .*ccloop init"),
     ],
-    ids=["cp1252", "utf-16", "utf-16 without a mark", "large", "missing"],
+    ids=["cp1252", "utf-16", "utf-16 without a mark", "large", "long", "missing"],
 )
 def test_an_unreadable_file_is_refused(tmp_path, data, message):
     if data is not None:
