@@ -4,6 +4,8 @@ import pytest
 
 from ccloop.config import Settings
 from ccloop.loop.guess import LOCK_FILES, Commands, guess_commands
+from tests.support.repo import SIGNAL
+from tests.support.wheels import make_venv, missing, pip, succeed
 
 PYTEST = {"tests/test_a.py": "def test_a(): pass\n"}
 UNITTEST = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass\n"
@@ -120,3 +122,54 @@ def test_the_users_settings_win(repo, settings, expected):
 def test_every_guessed_setup_runs_again_when_a_file_behind_it_changes():
     for files, _, setup in CASES.values():
         assert not setup or {name for name in files if "lock" in name or name == "package.json"} <= LOCK_FILES
+
+
+def run_with_guesses(repo, change):
+    """One task that only adds a file, and one whose `change` breaks the tests."""
+    worker = f"case $CCLOOP_TASK_ID in T1) echo > notes.txt ;; T2) {change} ;; esac; {SIGNAL}"
+    repo.project("- [ ] T1 Add notes\n- [ ] T2 Break it\n", worker, verify=None, review_cycles=1)
+    assert "(guessed" in repo.ccloop("start", "--foreground", expect=3).stdout
+    assert [event["passed"] for event in repo.events("verified")] == [True, False]
+    assert repo.landed() == ["T1"]
+    assert repo.git("diff", "--name-only", "HEAD~").split() == ["docs/todo.md", "notes.txt"]
+
+
+def test_the_guess_works_for_a_real_uv_project(repo):
+    python = make_venv(repo, repo.outside / "uv")
+    pip(repo, python, "install", "uv")
+    (repo.bin / "uv").symlink_to(python.with_name("uv"))
+    repo.write(
+        "pyproject.toml",
+        """
+        [project]
+        name = "shop"
+        version = "1"
+        requires-python = ">=3.11"
+        optional-dependencies.test = ["pytest"]
+        [build-system]
+        requires = ["hatchling"]
+        build-backend = "hatchling.build"
+        [tool.uv]
+        no-index = true
+        environments = ["sys_platform != 'win32'"]
+        """,
+    )
+    repo.write("src/shop/__init__.py", "PRICE = 1\n")
+    repo.write("tests/test_shop.py", "import shop\ndef test_price():\n    assert shop.PRICE == 1\n")
+    succeed(repo, "uv", "lock")
+    run_with_guesses(repo, "echo 'PRICE = 20' > src/shop/__init__.py")
+
+
+@pytest.mark.parametrize("locked", [True, False], ids=["locked", "no lock file"])
+def test_the_guess_works_for_a_real_npm_project(repo, tools, locked):
+    if not (tools / "npm").exists():
+        missing("npm")
+    repo.env |= {"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_update_notifier": "false"}
+    repo.write("price/package.json", '{"name": "price", "version": "1.0.0"}')
+    repo.write("price/index.js", "module.exports = 1\n")
+    repo.write("check.js", "require('assert').equal(require('price'), 1)\n")
+    repo.write("package.json", '{"scripts": {"test": "node check.js"}, "dependencies": {"price": "file:price"}}')
+    repo.write(".gitignore", "node_modules/\n")
+    # Node would find this copy from a worktree too, and it is a link to the main checkout's code.
+    succeed(repo, "npm", "install", f"--package-lock={str(locked).lower()}")
+    run_with_guesses(repo, "echo 'module.exports = 2' > price/index.js")

@@ -1,6 +1,9 @@
 """Real installs without a network, from the Pythons and wheels that scripts/setup gathers."""
 
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,3 +52,22 @@ def make_venv(repo, folder, which="oldest"):
     """Returns the new virtualenv's interpreter."""
     succeed(repo, python(which), "-m", "venv", "--without-pip", folder)
     return folder / "bin/python"
+
+
+def copy_checkout(repo):
+    """This project's files as they stand, committed to a new repository far from this one."""
+    target = repo.outside / "ccloop"
+    names = subprocess.check_output(["git", "ls-files", "-zco", "--exclude-standard"], cwd=CHECKOUT, text=True)
+    for name in names.split("\0"):
+        if (CHECKOUT / name).is_file():
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(CHECKOUT / name, target / name)
+    succeed(repo, "sh", "-c", "git init -q && git add -A && git commit -qm Copy", cwd=target)
+    return target
+
+
+def forget_this_install(repo):
+    """Take the tests' own virtualenv off the PATH, so that `ccloop` and `python` are only what the test installs."""
+    own = str(Path(sys.executable).parent)
+    repo.env["PATH"] = ":".join(folder for folder in repo.env["PATH"].split(":") if folder != own)
+    repo.env["TMPDIR"] = str(repo.outside)
