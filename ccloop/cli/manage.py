@@ -11,10 +11,12 @@ import msgspec
 
 from ccloop.errors import CcloopError
 from ccloop.journal import Run
+from ccloop.loop.budget import require_enforceable
 from ccloop.loop.options import StartOptions
-from ccloop.loop.preflight import Charter, preflight
+from ccloop.loop.preflight import Charter, preflight, vet_worker
 from ccloop.loop.run import Surroundings, run_list
 from ccloop.planning.assistant import PlanningAssistant
+from ccloop.planning.routing import find_route
 from ccloop.system.bell import Bell, unless
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.lock import starting_lock
@@ -36,7 +38,16 @@ def _greeting(project: Project) -> Path:
 
 
 async def prepare(project: Project, options: StartOptions) -> Charter:
-    return await preflight(project, options)
+    charter = await preflight(project, options)
+    routes = filter(None, (find_route(task, charter.settings, project.root) for task in charter.tasks))
+    for route in {route.name: route for route in routes}.values():
+        if route.agent is None:
+            charter.warnings.append(f"the agent {route.name} is missing, so {charter.worker.name} does its tasks")
+        elif route.patches:
+            require_enforceable(charter.settings, [route.agent])
+        elif route.name != charter.worker.name:
+            charter.warnings.extend(vet_worker(charter, route.agent))
+    return charter
 
 
 async def manage(charter: Charter, mode: Literal["lines", "dashboard"]) -> Run:

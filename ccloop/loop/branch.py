@@ -1,11 +1,8 @@
 """The user's branch and checkout: the only code that changes them. It never forces, stashes or discards."""
 
 import asyncio
-import contextlib
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
-
-import psutil
 
 from ccloop.errors import CcloopError
 from ccloop.loop.merging import Version, version_of
@@ -13,7 +10,7 @@ from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
 from ccloop.system.project import Project
 from ccloop.system.text import last_lines, one_line
-from ccloop.system.worktree import unfinished_operation
+from ccloop.system.worktree import drop_stale_locks, unfinished_operation
 
 ATTEMPT_TRAILER = "Ccloop-Attempt"
 
@@ -124,7 +121,7 @@ class UserBranch:
         # git updates the files first and the ref last, which a hook or a lock can refuse.
         await self._step_back(old, new, files_too="ref" in output.stderr and "would be" not in output.stderr)
         changed = await self.git.paths("diff-tree", "-r", "-z", "--name-only", old, new)
-        said = one_line(last_lines(output.stderr, 6))
+        said = one_line(output.stderr.partition("\n\n")[0])[:400]
         raise Obstacle(await self.in_the_way(changed) or f"git will not move {self.name}: {said}")
 
     async def _holds(self, commit: str) -> bool:
@@ -153,7 +150,8 @@ class UserBranch:
         if not (intent := read_text(self._intent).split()):
             return
         old, new = intent
-        self._drop_stale_locks()
+        locks = [self._project.git_dir / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")]
+        drop_stale_locks(self._project, [*locks, self._project.common_dir / f"{self.ref}.lock"])
         if self.away() or await self._holds(new):
             self._intent.unlink()
             return
@@ -166,15 +164,6 @@ class UserBranch:
                 if path != self.todo and written.stdout.strip() == facts.split()[3]:
                     await self.git.attempt("update-index", "--add", "--", path)
         await self._step_back(old, new, files_too=unmoved)
-
-    def _drop_stale_locks(self) -> None:
-        for process in psutil.process_iter(["name"]):
-            with contextlib.suppress(psutil.Error):
-                if process.info["name"] == "git" and Path(process.cwd()) == self._project.root:
-                    return
-        for lock in ("index.lock", "HEAD.lock", "ORIG_HEAD.lock"):
-            (self._project.git_dir / lock).unlink(missing_ok=True)
-        (self._project.common_dir / f"{self.ref}.lock").unlink(missing_ok=True)
 
     async def find_attempt(self, attempt: str, since: str) -> str | None:
         """The commit on the branch, and not in the history of `since`, with which an attempt landed."""

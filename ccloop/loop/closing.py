@@ -5,7 +5,6 @@ from typing import Literal
 
 import msgspec
 
-from ccloop.errors import CcloopError
 from ccloop.journal import TaskEnded
 from ccloop.loop.job import Job
 from ccloop.loop.merging import Version
@@ -46,24 +45,14 @@ async def close(job: Job, base: Version | None, snapshot: Snapshot | None, endin
         handover_path(context.charter.project, workspace.branch).unlink(missing_ok=True)
     else:
         # Before the worker's first turn, and during a move, the worktree holds nothing that the branch lacks.
-        reason = await _keep(job, base) if base and job.record.stage != "setup" else ""
+        remark = await workspace.keep(base, job.attempt) if base and job.record.stage != "setup" else ""
         if ending is None:
+            if remark:
+                context.notice(f"The task was interrupted{remark}.", job.record.id)
             return
-        event = await _shelve(job, ending, reason)
+        event = await _shelve(job, ending, remark)
     context.journal.record(event)
     _archive(job)
-
-
-async def _keep(job: Job, base: Version) -> str:
-    """Commit the worktree to the task's branch. Returns a remark if it had to be kept in another way."""
-    worktree = job.slot.worktree
-    try:
-        if worktree.exists:
-            worktree.unlock()
-            await job.workspace.snapshot(base)
-    except CcloopError:
-        return f" Its worktree is kept as {await worktree.set_aside(job.attempt)}."
-    return ""
 
 
 async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:

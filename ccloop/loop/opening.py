@@ -97,6 +97,9 @@ async def open_task(job: Job) -> tuple[Version, str | None]:
     interrupted_move = job.record.stage == "setup"
     if interrupted_move or not job.slot.worktree.exists:
         await job.slot.pane.end()
+        if not interrupted_move and job.slot.worktree.path.exists():
+            kept = await job.slot.worktree.set_aside(job.attempt)
+            job.context.notice(f"Its worktree was damaged or moved; the files are kept in {kept}.", job.record.id)
         head = None if interrupted_move else await git.resolve(f"refs/heads/{job.workspace.branch}")
         await move_to(job, base, head or based.head)
         job.task_file.publish()

@@ -19,9 +19,9 @@ from ccloop.loop.workspace import Workspace
 from ccloop.system.lock import manager_lock
 from ccloop.system.pane import close_other_panes
 from ccloop.system.processes import Family, all_exit, end_all
-from ccloop.system.project import Project
+from ccloop.system.project import BRANCH_PREFIX, Project
 from ccloop.system.tmux import Tmux
-from ccloop.system.worktree import Worktree
+from ccloop.system.worktree import Worktree, drop_stale_locks
 
 # How long a git command of the last manager may take to finish by itself.
 GIT_GRACE = 20.0
@@ -89,6 +89,8 @@ async def end_strays(project: Project, spared: list[str]) -> None:
                 writing.append(process)
     await all_exit(writing, GIT_GRACE)
     await end_all(lambda: family.members(spared=spared))
+    branches = project.common_dir / "refs/heads" / BRANCH_PREFIX
+    drop_stale_locks(project, [*branches.rglob("*.lock"), project.common_dir / "packed-refs.lock"])
 
 
 async def end_leftovers(project: Project) -> bool:
@@ -106,12 +108,8 @@ async def put_back(
 ) -> None:
     """End a pending attempt that this run will not take up. Its work goes to its branch."""
     workspace = _workspace(charter, branch, record)
-    if record.based and record.stage != "setup" and workspace.worktree.exists:
-        workspace.worktree.unlock()
-        try:
-            await workspace.snapshot(await version_of(branch.git, record.based.base))
-        except CcloopError:
-            reason += f"; its worktree is kept as {await workspace.worktree.set_aside(record.attempt)}"
+    if record.based and record.stage != "setup":
+        reason += await workspace.keep(await version_of(branch.git, record.based.base), record.attempt)
     await workspace.let_go(delete_branch=False)
     kept = record.branch if await branch.git.resolve(f"refs/heads/{record.branch}") else ""
     if kept and start_over:

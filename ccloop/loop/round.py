@@ -18,6 +18,7 @@ from ccloop.loop.setback import Setback, failed_trial
 from ccloop.loop.workspace import Snapshot
 from ccloop.prompts import render
 from ccloop.review.change import conflict_markers
+from ccloop.review.handoff import describe_failures
 from ccloop.review.panel import ReviewRequest, render_findings
 from ccloop.review.secrets import added_secrets
 from ccloop.system.bell import cancel, unless
@@ -187,10 +188,7 @@ class Round:
                 return None if outcome.approved else self._rejection(outcome.findings, "the review asks for changes")
             passing = [(name, fault) for name, fault in outcome.failures if fault.kind in PASSING_FAULTS]
             if not passing:
-                said = "; ".join(
-                    dict.fromkeys(f"{name}: {one_line(fault.message)[:300]}" for name, fault in outcome.failures)
-                )
-                raise Blocked(f"the review gave no verdict ({said})")
+                raise Blocked(f"the review gave no verdict ({describe_failures(outcome.failures)[:1000]})")
             # What ends by itself, and soonest, is the thing to wait for.
             name, fault = min(passing, key=lambda each: (each[1].kind in ("auth", "billing"), each[1].resets_at or 0))
             await context.holds.sit_out(job.record, name, fault)

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from ccloop.config import SETTINGS_FILE
+from ccloop.errors import CcloopError
 from ccloop.loop.merging import Version, carry
 from ccloop.review.change import Change, read_change
 from ccloop.system.files import read_text
@@ -81,6 +82,8 @@ class Workspace:
 
     async def snapshot(self, base: Version) -> Snapshot:
         """Commit all that the worktree holds to the task's branch, but for the files that never land."""
+        if not self.worktree.exists:
+            raise GitError("its folder is no longer a git worktree")
         added = await self._git.attempt("add", "--all")
         if not added.ok or "embedded git repository" in added.stderr:
             raise GitError(f"git cannot record the work: {one_line(added.stderr.partition('hint:')[0])}")
@@ -106,6 +109,16 @@ class Workspace:
         if operation := unfinished_operation(self.worktree.git_dir):
             await self._git.attempt(operation, "--quit")
         return Snapshot(base, head, change, withheld)
+
+    async def keep(self, base: Version, attempt: str) -> str:
+        """Save the work of a worker that has been ended. Returns a remark if it could not go on the branch."""
+        self.worktree.unlock()
+        try:
+            await self.snapshot(base)
+        except CcloopError:
+            if self.worktree.path.exists():
+                return f"; its files are kept in {await self.worktree.set_aside(attempt)}"
+        return ""
 
     async def _commit(self, base: Version, parent: str) -> tuple[Version, Change]:
         tree = await self._git("write-tree")

@@ -36,7 +36,7 @@ class Pane:
         self._home = home
         self._on_exit = on_exit
         self._beside = beside
-        self._id: str | None = None
+        self._known_as: tuple[str, int] | None = None
         self._family: Family | None = None
         self._pid = 0
         self._exit: asyncio.Task[None] | None = None
@@ -47,7 +47,7 @@ class Pane:
 
     @property
     def id(self) -> str | None:
-        return self._id
+        return self._known_as[0] if self._known_as and self._known_as[1] == self._tmux.servers_started else None
 
     @property
     def mark(self) -> str | None:
@@ -61,22 +61,27 @@ class Pane:
     async def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         family = Family()
         command = launch_command(self._home / "launch.sh", argv, cwd, family.marked(env))
-        try:
-            pane, pid = (await self._respawn(command) or await self._create(command))[0].split()
-        except TmuxError:
-            (self._home / "launch.sh").unlink(missing_ok=True)
-            raise
+        for tries_left in reversed(range(5)):
+            try:
+                pane, pid = (await self._respawn(command) or await self._create(command))[0].split()
+                break
+            except TmuxError:
+                if not tries_left:
+                    (self._home / "launch.sh").unlink(missing_ok=True)
+                    raise
+                # A server that is being killed still answers for a moment.
+                await asyncio.sleep(0.1)
         write_atomically(self._home / _RECORD, msgspec.json.encode(_Program(pane, int(pid), family.mark)))
         self._follow(pane, int(pid), family)
 
     async def _respawn(self, command: list[str]) -> list[str] | None:
-        if self._id:
+        if self.id:
             with contextlib.suppress(TmuxError):
                 return await self._tmux(
-                    ("clear-history", "-t", self._id),
-                    ("respawn-pane", "-k", "-t", self._id, *command),
-                    ("display-message", "-p", "-t", self._id, _IDENTITY),
-                    *self._labels(self._id),
+                    ("clear-history", "-t", self.id),
+                    ("respawn-pane", "-k", "-t", self.id, *command),
+                    ("display-message", "-p", "-t", self.id, _IDENTITY),
+                    *self._labels(self.id),
                 )
         return None
 
@@ -103,7 +108,7 @@ class Pane:
         return [title, ("rename-window", "-t", pane, "--", literal(one_line(self.title).split(" ")[0][:14]))]
 
     def _follow(self, pane: str, pid: int, family: Family) -> None:
-        self._id, self._pid, self._family = pane, pid, family
+        self._known_as, self._pid, self._family = (pane, self._tmux.servers_started), pid, family
         self._exit = asyncio.create_task(exit_of(pid))
         self._exit.add_done_callback(lambda _: self._on_exit())
 
@@ -126,17 +131,17 @@ class Pane:
 
     async def screen(self) -> str:
         """The pane's text, with its last 200 lines of history; empty if the pane is gone."""
-        if self._id:
+        if self.id:
             with contextlib.suppress(TmuxError):
-                lines = await self._tmux(("capture-pane", "-p", "-J", "-S", "-200", "-t", self._id))
+                lines = await self._tmux(("capture-pane", "-p", "-J", "-S", "-200", "-t", self.id))
                 return "\n".join(line.rstrip() for line in lines if line.strip())
         return ""
 
     async def submit(self, line: str, first: Sequence[str] = ()) -> None:
         """Paste one line and press Enter, after the keys named in `first`. Nothing happens in a dead pane."""
-        if not (self._id and self.alive):
+        if not (self.id and self.alive):
             return
-        message, pane = self._home / "paste.txt", self._id
+        message, pane = self._home / "paste.txt", self.id
         write_atomically(message, one_line(line), 0o600)
         buffer = f"ccloop{pane[1:]}"
         # Pasting into a dead pane takes tmux 3.3 down, so tmux itself decides, in the same step.

@@ -47,6 +47,8 @@ class Tmux:
         self.socket = socket
         self._server = libtmux.Server(socket_path=socket)
         self._opening = asyncio.Lock()
+        # A new server gives out the old one's pane ids again.
+        self.servers_started = 0
 
     async def __call__(self, *commands: Sequence[str]) -> list[str]:
         """Run commands in one call, stopping at the first that fails. Returns the lines printed."""
@@ -99,6 +101,7 @@ class Tmux:
         )
         if result.returncode or not result.stdout.strip():
             raise TmuxError(f"tmux could not start: {result.stderr.strip()}. Run `ccloop doctor`.")
+        self.servers_started += 1
         return result.stdout.split()[-1]
 
     async def ensure_open(self, cwd: Path) -> None:

@@ -1,13 +1,16 @@
 """ccloop's own worktrees, reused from commit to commit so that ignored files survive."""
 
 import asyncio
+import contextlib
 import glob
 import os
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
+
+import psutil
 
 from ccloop.errors import CcloopError
 from ccloop.system.bell import uninterrupted
@@ -53,6 +56,17 @@ def unfinished_operation(git_dir: Path) -> str | None:
     return None
 
 
+def drop_stale_locks(project: Project, locks: Iterable[Path]) -> None:
+    """Remove locks that a killed git left, unless a git that could own them still runs in the checkout."""
+    locks = [lock for lock in locks if lock.exists()]
+    for process in psutil.process_iter(["name"]) if locks else ():
+        with contextlib.suppress(psutil.Error):
+            if process.info["name"] == "git" and Path(process.cwd()).is_relative_to(project.root):
+                return
+    for lock in locks:
+        lock.unlink(missing_ok=True)
+
+
 class Worktree:
     def __init__(self, project: Project, name: int | str) -> None:
         self.path = project.worktree(name)
@@ -61,7 +75,15 @@ class Worktree:
 
     @property
     def exists(self) -> bool:
-        return (self.path / ".git").is_file() and (self.git_dir / "HEAD").is_file()
+        registration = self._registration
+        return bool(registration and all((registration / name).is_file() for name in ("HEAD", "commondir", "index")))
+
+    @property
+    def _registration(self) -> Path | None:
+        """None also after the project was moved or copied, when the worktree points into another repository."""
+        if (self.path / ".git").is_file() and self.git_dir.parent == self._project.common_dir / "worktrees":
+            return self.git_dir
+        return None
 
     @property
     def git_dir(self) -> Path:
@@ -92,8 +114,9 @@ class Worktree:
 
     def unlock(self) -> None:
         """Remove the locks of a git that was killed here. Only for when nothing runs in the worktree."""
-        for name in ("index.lock", "HEAD.lock"):
-            (self.git_dir / name).unlink(missing_ok=True)
+        if registration := self._registration:
+            for name in ("index.lock", "HEAD.lock"):
+                (registration / name).unlink(missing_ok=True)
 
     async def _create(self, commit: str) -> None:
         exclude_own_files(self._project)
@@ -111,19 +134,21 @@ class Worktree:
 
     async def set_aside(self, label: str) -> Path:
         """Move the worktree's files where nothing reuses them. Returns that place, relative to the checkout."""
-        registration, target = self.git_dir, self._project.worktree(f"kept-{label}")
+        registration, target = self._registration, self._project.worktree(f"kept-{label}")
         self.path.rename(target)
-        (target / ".git").unlink()
-        await asyncio.to_thread(shutil.rmtree, registration, ignore_errors=True)
+        if (target / ".git").is_file():
+            (target / ".git").unlink()
+        if registration:
+            await asyncio.to_thread(shutil.rmtree, registration, ignore_errors=True)
         return target.relative_to(self._project.root)
 
     async def remove(self) -> None:
-        registration = self.git_dir if (self.path / ".git").is_file() else None
+        registration = self._registration
         if self.path.exists():
             await asyncio.to_thread(shutil.rmtree, self.path, ignore_errors=True)
         if self.path.exists():
             raise CcloopError(f"{self.path} could not be removed. Delete it, then try again.")
-        if registration and registration.parent == self._project.common_dir / "worktrees":
+        if registration:
             shutil.rmtree(registration, ignore_errors=True)
 
 

@@ -34,7 +34,6 @@ CASES = {
     "no boxes": (todo("- just a bullet\n"), "no checkboxes"),
     "unknown dependency": (todo("- [ ] T1 One\n  after: T9\n"), "T9"),
     "cycle": (todo("- [ ] T1 One\n  after: T2\n- [ ] T2 Two\n  after: T1\n"), "line"),
-    "unknown agent for a task": (todo("- [ ] T1 One\n  agent: nobody\n"), "nobody"),
     "unknown setting": (setting("worekrs = 2"), "workers"),
     "mistyped setting": (setting('workers = "two"'), "workers"),
     "missing agent": (lambda repo: repo.write("ccloop.toml", ""), "claude"),

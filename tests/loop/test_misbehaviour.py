@@ -29,7 +29,8 @@ def test_a_closed_pane_or_a_killed_server_is_survived(repo):
 
 
 def test_ending_a_worker_ends_all_that_it_started_and_nothing_else(repo):
-    detach = "python -c 'import os, time; os.fork() and os._exit(0); os.setsid(); print(os.getpid(), flush=True); time.sleep(600)'"
+    daemon = "os.fork() and os._exit(0); os.setsid(); print(os.getpid(), flush=True); time.sleep(600)"
+    detach = f"python -c 'import os, time; {daemon}'"
     worker = f"""
         trap '' HUP TERM
         {detach} >> "$OUT/pids"

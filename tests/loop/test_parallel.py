@@ -45,7 +45,8 @@ def test_a_task_in_its_checks_frees_its_worker_up_to_twice_the_slots(repo):
 
 
 def test_headings_and_named_files_keep_tasks_apart(repo):
-    todo = "## A\n- [ ] T1 One\n  files: a.py\n- [ ] T2 Two\n  files: a.py\n## B\n- [ ] T3 Three\n- [ ] T4 Four\n  after: none\n"
+    todo = "## A\n- [ ] T1 One\n  files: a.py\n- [ ] T2 Two\n  files: a.py\n"
+    todo += "## B\n- [ ] T3 Three\n- [ ] T4 Four\n  after: none\n"
     repo.project(todo, worker=GATED, workers=4)
     manager = repo.spawn("start", "--foreground")
     reach(repo, "T4")
@@ -111,7 +112,8 @@ def test_a_conflict_goes_back_to_its_worker(repo, resolution):
     repo.write("shared", "nobody\n")
     worker = f"""
         {gate("$CCLOOP_TASK_ID")}
-        if grep -q '<<<<<<<' shared; then grep -q shared work/review.md && {resolution}; else echo $CCLOOP_TASK_ID > shared; fi
+        if grep -q '<<<<<<<' shared; then grep -q shared work/review.md && {resolution}
+        else echo $CCLOOP_TASK_ID > shared; fi
         {SIGNAL}
     """
     repo.project(tasks(2), worker=worker, reviewer=f'cat > "$OUT/prompt"; {APPROVE}')

@@ -87,7 +87,8 @@ def test_the_users_touch_is_the_signal_also_in_a_new_logs_folder(repo):
 def test_a_question_parks_the_task_and_retry_brings_the_answer_and_the_edits(repo):
     ask = f"grep -q 'Use tabs' work/task.md || {{ {gate('T1')}; echo 'Tabs or spaces?' > work/blocked.md; }}"
     todo = "- [ ] T1 Format\n- [ ] T2 Other\n- [ ] T3 Later\n  after: T1\n"
-    worker = f'{only_for("T1", ask)}; {only_for("T2", gate("T2"))}; cp work/task.md "$OUT/$CCLOOP_TASK_ID"; {WRITE_AND_SIGNAL}'
+    worker = f"{only_for('T1', ask)}; {only_for('T2', gate('T2'))}; "
+    worker += f'cp work/task.md "$OUT/$CCLOOP_TASK_ID"; {WRITE_AND_SIGNAL}'
     repo.project(todo, worker=worker)
     manager = running(repo)
     repo.write("work/task.md", repo.read("work/task.md") + "Keep it short.\n")
