@@ -1,8 +1,9 @@
 """Which agent a task goes to, and in which role."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -98,11 +99,17 @@ def _most_named(names: list[str | None]) -> str | None:
 
 
 def _by_pattern(path: str, patterns: dict[str, str]) -> str | None:
-    for pattern, name in patterns.items():
-        forms = (pattern, pattern.replace("**/", ""), f"{pattern.rstrip('/')}/*")
-        if any(fnmatchcase(path, form) for form in forms):
-            return name
-    return None
+    return next((name for pattern, name in patterns.items() if _matcher(pattern)(path)), None)
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines([pattern]).match_file
+    except ValueError as error:
+        raise CcloopError(f"ccloop.toml: {pattern!r} under [routes.files] is not a valid pattern.") from error
 
 
 def _side(name: str) -> str:

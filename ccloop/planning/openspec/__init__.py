@@ -1,0 +1,1 @@
+"""OpenSpec changes: writing one from a plan, and running any."""
