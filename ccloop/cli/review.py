@@ -48,6 +48,8 @@ def review_command(revisions: str | None, goal: str | None, deep: bool, as_json:
         choices = (settings.review.quick or settings.reviewer, settings.review.deep or settings.reviewer)
         if all(name == "none" for choice in choices for name in names(choice)):
             raise CcloopError('ccloop.toml has reviewer = "none". Name a reviewer there, or remove the line.')
+        if not as_json:
+            click.echo(f"Reviewing {revisions or 'uncommitted changes'}...", err=True)
         because = "asked for with --deep" if deep else ""
         outcome = asyncio.run(
             review_range(project, settings, subject.base, subject.head, goal or subject.goal, record, because)

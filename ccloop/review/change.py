@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ccloop.journal import Finding
@@ -69,11 +70,11 @@ class Change:
     def empty(self) -> bool:
         return not self.files
 
-    @property
+    @cached_property
     def paths(self) -> list[str]:
         return list(dict.fromkeys(path for file in self.files for path in (file.old_path, file.path)))
 
-    @property
+    @cached_property
     def diffstat(self) -> str:
         added, removed = (sum(file.count(mark) for file in self.files) for mark in "+-")
         return f"{len(self.files)} file{'' if len(self.files) == 1 else 's'}, +{added} -{removed}"

@@ -98,11 +98,15 @@ def _reasons(change: Change, settings: ReviewSettings, goal: str, rule_files: Co
         if holds_agent_rules(path) or path in rule_files:
             yield f"rules for agents: {path}"
         yield from (f"{why}: {path}" for why in _path_risks(path))
-    for file in change.files:
-        yield from (f"{why}: {file.path}" for why in _content_risks(file))
     exempt = set(_matching(settings.quick_paths, change.paths))
     code = [file for file in change.files if is_source(file.path) and not is_test(file.path)]
-    yield from _breadth([file for file in code if not {file.path, file.old_path} <= exempt], goal)
+    code = [file for file in code if not {file.path, file.old_path} <= exempt]
+    # Before any line is read, which spares the largest changes that cost.
+    if (lines := sum(file.count("+") + file.count("-") for file in code)) > MANY_LINES:
+        yield f"large change: {lines} lines of code"
+    for file in change.files:
+        yield from (f"{why}: {file.path}" for why in _content_risks(file))
+    yield from _breadth(code, goal)
 
 
 def _matching(patterns: list[str], paths: list[str]) -> list[str]:
@@ -172,8 +176,6 @@ def _breadth(code: Sequence[FileChange], goal: str) -> Iterator[str]:
         yield f"across modules: {', '.join(folders[:3])}{' and more' if len(folders) > 3 else ''}"
     if len(code) >= MANY_FILES:
         yield f"across modules: {len(code)} source files"
-    if (lines := sum(file.count("+") + file.count("-") for file in code)) > MANY_LINES:
-        yield f"large change: {lines} lines of code"
     added, removed = ({line.strip() for file in code for line in file.text(mark).split("\n")} for mark in "+-")
     if (moved := sum(len(line) > 10 for line in added & removed)) >= MANY_MOVED_LINES:
         yield f"refactor: {moved} lines moved"

@@ -87,7 +87,7 @@ def _some(names: list[str]) -> str:
 
 def _pieces(hunk: Hunk, redact: Callable[[str], str]) -> Iterator[str]:
     """The hunk as one or more, each with true line numbers. It is redacted whole, so that no cut divides a secret."""
-    body, heading = redact(hunk.body), redact(hunk.heading)
+    body, heading = redact(hunk.body), hunk.heading and redact(hunk.heading)
     old, new, start = hunk.old_start, hunk.new_start, 0
     while start < len(body):
         end = start + PART_CHARS // 8

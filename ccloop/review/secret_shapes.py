@@ -79,9 +79,13 @@ def shaped_secrets(text: str) -> Iterator[Secret]:
 
 def looks_random(value: str) -> bool:
     """Generated text changes between cases and digits every two characters or so; names and phrases do not."""
+    if len(value) < 14 or len(set(value)) < 8 or sum(map(value.count, " /._-")) > 0.2 * len(value):
+        return False
     pieces = re.findall("[A-Z]?[a-z]+|[A-Z]+|[0-9]+", value)
     letters = sum(map(len, pieces))
-    return letters >= 14 and letters < 3.4 * len(pieces) and letters > 0.8 * len(value) and len(set(value)) >= 8
+    # In one case only, the runs of letters are longer.
+    limit = 6 if value.isalnum() and sum(map(str.isdigit, pieces)) >= 3 else 3.4
+    return 0.6 * len(value) < letters < limit * len(pieces)
 
 
 def is_placeholder(value: str) -> bool:
@@ -89,8 +93,8 @@ def is_placeholder(value: str) -> bool:
 
 
 def could_be_password(value: str) -> bool:
-    """Not a word, a name, a number, a path, an address or a field to fill in."""
-    plain = r"[A-Za-z_.:/ -]*|[\d.,:_-]*|(?:~|\.{0,2})/[\w./-]*|\w+://[^@?]*"
+    """Not a word, a name, a number, a path, an address, a colour or a field to fill in."""
+    plain = r"[A-Za-z_.:/ -]*|[\d.,:_-]*|(?:~|\.{0,2})/[\w./-]*|\w+://[^@?]*|#[\da-fA-F]{6}"
     return (
         len(value) >= 6 and not re.search(_TEMPLATE, value) and (looks_random(value) or not re.fullmatch(plain, value))
     )
@@ -141,14 +145,14 @@ def _assignments(text: str, lower: str) -> Iterator[Secret]:
             # Without quotes it is usually an expression, but for NAME=value.
             literal = match["quoted"] or random or re.fullmatch("[A-Z_0-9]+=", text[match.start() : start])
             if literal and could_be_password(value):
-                real = random and len(value) >= 16 and not is_placeholder(value)
+                real = random and len(value) >= 20 and not is_placeholder(value)
                 yield Secret(start, end, "a password or key", "likely" if real else "doubtful")
 
 
 def _logins(text: str, lower: str) -> Iterator[Secret]:
     if "://" in text:
         for match in re.finditer(r"""://[^\s:/@"']{0,100}+:([^\s/@"']{3,200}+)@(?=[\w\[$])""", text):
-            if not re.search(_TEMPLATE, match[1]):
+            if match[1] not in ("pass", "password") and not re.search(_TEMPLATE, match[1]):
                 real = looks_random(match[1]) and not is_placeholder(match[1])
                 yield Secret(*match.span(1), "a password in a URL", "likely" if real else "doubtful")
     for scheme in filter(lower.__contains__, ("bearer ", "basic ")):
