@@ -18,6 +18,8 @@ _LOOK = (
     ("display-message", "-p", "-t", f"={SESSION}:", "#{session_attached} #{session_windows}"),
     ("list-panes", "-a", "-F", "#{pane_tty} #{pane_id}"),
 )
+# Two panes that were put side by side for a wide terminal, now seen from a narrow one.
+_SQUEEZED = "#{&&:#{==:#{window_panes},2},#{e|<:#{pane_width},56}}"
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,10 @@ class Audience:
         if clients and not self.present:
             with contextlib.suppress(TmuxError):  # The prefix table may be empty.
                 self.keys = await read_keys(self._tmux)
+            if self.pane:
+                await self._tmux(
+                    ("if-shell", "-F", "-t", self.pane, _SQUEEZED, f"selectl -t {self.pane} even-vertical")
+                )
         self.present = clients > 0
 
 

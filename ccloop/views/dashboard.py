@@ -22,19 +22,20 @@ def dashboard(
 ) -> list[Text]:
     """Exactly `height` rows. Room goes first to what needs the user, then to the active tasks."""
     inner = max(1, width - 2)
-    top = [*_capped(_needs(run, inner), max(1, height // 4)), _header(run, inner, now), _progress(run, inner, now)]
-    room = height - len(top) - 1
+    needs = _capped(_needs(run, inner), max(1, height // 4))
+    heading = [_header(run, inner, now), _progress(run, inner, now)]
+    room = height - len(needs) - len(heading) - 1
     active = _capped(_active(run, inner, now), room)
     room -= len(active)
-    gaps = 3 if room >= 12 else 0
-    room -= gaps
     blocked = [task for task in run.tasks.values() if task.state == "blocked"]
-    problems = _capped([_blocked(task) for task in reversed(blocked[-height:])], room // 4, len(blocked))
-    room -= len(problems)
+    needs += _capped([_blocked(task) for task in reversed(blocked[-height:])], min(room, max(1, room // 4)))
+    room = height - len(needs) - len(heading) - len(active) - 1
+    gaps = 3 if room >= 10 else 0
+    room -= gaps
     judged = _section("Verdicts", verdicts, min(max(room // 2, 2), 9, room), inner)
     logged = _section("Log", log, room - len(judged), inner)
-    rows = top
-    for block in (active + problems, judged, logged):
+    rows = needs + heading
+    for block in (active, judged, logged):
         rows += [Text(), *block] if block and gaps else block
     rows += [Text()] * (height - len(rows) - 1) + [_footer(hints, inner)]
     return [Text(" ") + _fitted(row, inner) for row in rows[:height]]
@@ -50,21 +51,17 @@ def painted(rows: Sequence[Text]) -> list[str]:
 
 def time_left(run: Run, now: float) -> float | None:
     """From the mean time of the tasks that have ended; None before the first."""
-    took = [
-        task.ended_at - task.started_at
-        for task in run.tasks.values()
-        if _timed(task) and task.ended_at and task.started_at
-    ]
-    left = [task for task in run.tasks.values() if task.state in ("open", "working", "checking")]
-    if not (took and left and run.started) or run.state != "running":
+    tasks = run.tasks.values()
+    ended = [task for task in tasks if task.state in ("landed", "blocked")]
+    took = [task.ended_at - task.started_at for task in ended if task.ended_at and task.started_at]
+    if not (took and run.started and run.state == "running"):
         return None
     mean = sum(took) / len(took)
-    each = [mean if task.state == "open" else max(mean - (now - (task.started_at or now)), mean / 10) for task in left]
-    return max(sum(each) / run.started.workers, max(each))
-
-
-def _timed(task: TaskRecord) -> bool:
-    return task.state in ("landed", "blocked")
+    each = [mean for task in tasks if task.state == "open"]
+    # A task that is overdue is likely to need longer, the longer it has taken.
+    so_far = [now - (task.started_at or now) for task in tasks if task.state in ("working", "checking")]
+    each += [max(mean - seconds, seconds / 4) for seconds in so_far]
+    return max(sum(each) / run.started.workers, *each) if each else None
 
 
 def _needs(run: Run, width: int) -> list[Text]:
@@ -128,7 +125,7 @@ def _progress(run: Run, width: int, now: float) -> Text:
 def _active(run: Run, width: int, now: float) -> list[Text]:
     tasks = sorted((task for task in run.pending if task.state != "open"), key=lambda task: task.slot)
     ids = min(_ID_WIDTH, max((cell_len(task.id) for task in tasks), default=0))
-    agents = min(12, max((cell_len(task.agent) for task in tasks), default=0))
+    agents = min(16, max((cell_len(task.agent) for task in tasks), default=0))
     rows = []
     for task in tasks:
         stage = "waiting" if task.waiting else task.stage or ""
@@ -139,7 +136,7 @@ def _active(run: Run, width: int, now: float) -> list[Text]:
             _fitted(Text(words.brief(task.agent)), agents, pad=True),
             f" {words.duration(now - (task.started_at or now)):>7}",
         )
-        rows.append(_spread(left, right, width))
+        rows += [_spread(left, right, width)] if width - right.cell_len >= 20 else [left, right]
     # One usage limit holds many tasks, and is said once.
     waits: dict[str, list[str]] = {}
     for task in tasks:
@@ -153,7 +150,8 @@ def _active(run: Run, width: int, now: float) -> list[Text]:
 
 
 def _blocked(task: TaskRecord) -> Text:
-    return Text.assemble((words.brief(task.id), "bold"), "  ", ("blocked: ", "red"), words.brief(task.reason))
+    label = Text(" BLOCKED ", "bold black on red")
+    return Text.assemble(label, " ", (words.brief(task.id), "bold"), " ", words.brief(task.reason))
 
 
 def _section(title: str, lines: Sequence[Line], room: int, width: int) -> list[Text]:
@@ -179,15 +177,14 @@ def _footer(hints: Sequence[str], width: int) -> Text:
     return Text(" · ".join(hints), "dim")
 
 
-def _capped(rows: list[Text], room: int, total: int = 0) -> list[Text]:
-    total = total or len(rows)
-    if total <= room or room < 2:
+def _capped(rows: list[Text], room: int) -> list[Text]:
+    if len(rows) <= room or room < 2:
         return rows[: max(room, 0)]
     return [*rows[: room - 1], Text("… more in `ccloop status`", "dim")]
 
 
 def _spread(left: Text, right: Text, width: int) -> Text:
-    return Text.assemble(_fitted(left, max(12, width - right.cell_len - 2), pad=True), "  ", right)
+    return Text.assemble(_fitted(left, max(8, width - right.cell_len - 2), pad=True), "  ", right)
 
 
 def _fitted(text: Text, width: int, pad: bool = False) -> Text:

@@ -29,7 +29,7 @@ def test_one_worker_at_80_by_24_from_start_to_summary(repo):
     repo.project(tasks(2), HELD)
     screen = Screen(repo, "start")
     seen = screen.showing("0/2 landed", "ccloop manager", "Ctrl+B d to detach", "working")
-    assert re.search(r"T1 +Write part 1 +working +cycle 1 +scripted-wo\S+ +\d+s", seen)
+    assert re.search(r"T1 +Write part 1 +working +cycle 1 +scripted-worker +\d+s", seen)
     assert "cost unknown" in seen
 
     release(repo, "T1")
@@ -93,7 +93,7 @@ def test_hostile_and_wide_titles_stay_text_and_keep_the_columns(repo):
     wait_for(lambda: screen.text().count("working") == 4, "four rows")
     rows = [row for row in screen.text().splitlines() if "working" in row]
     assert "<script>document.title=" in rows[0]
-    assert "#[fg=red] #(touch pwned) [red]x" in rows[1]
+    assert "#[fg=red] #(touch pwned) [red" in rows[1]
     columns = {sum(2 if ord(each) > 0x3000 else 1 for each in row.partition("working")[0]) for row in rows}
     assert len(columns) == 1
     assert run_tmux(repo, "display-message", "-p", "-t", "%0", "#{pane_title}").strip() != "run"
@@ -113,9 +113,9 @@ def test_a_blocked_task_and_a_resize(repo):
     ask = f'if [ $CCLOOP_TASK_ID = T1 ]; then echo "Which port?" > work/blocked.md; {SIGNAL}; else {IDLE}; fi'
     repo.project(tasks(2), ask, workers=2)
     screen = Screen(repo, "start")
-    screen.showing("1 blocked", "T1  blocked:", "Which port?")
+    screen.showing("1 blocked", "BLOCKED  T1", "Which port?")
     screen.tmux("resize-window", "-x", "120", "-y", "40")
-    wait_for(lambda: (rows := screen.text().splitlines())[-2].startswith(" Ctrl+B d") and len(rows[1]) == 119)
+    wait_for(lambda: (rows := screen.text().splitlines())[-2].startswith(" Ctrl+B d") and len(rows[2]) == 119)
 
 
 def test_watch_follows_a_run_from_another_terminal_to_its_end(repo):
