@@ -77,9 +77,9 @@ class Dossier:
         return Handoff(
             role=_ROLES[depth],
             repo=f"{self.request.checkout}, a checkout of the result ({change.base[:10]}..{change.head[:10]}).",
-            scope="\n\n".join([*self._background(doubts), self._diff(part)]),
+            scope=verdict.defused("\n\n".join([*self._background(doubts), self._diff(part)])),
             question=prompts.render(self.root, "reviewer-already-done" if change.empty else "reviewer-question"),
-            constraints="\n\n".join(constraints),
+            constraints=verdict.defused("\n\n".join(constraints)),
             output_format=verdict.FORMAT,
             escalation_signals=_ESCALATION[depth],
         )

@@ -10,6 +10,7 @@ from ccloop.journal import Finding
 from ccloop.review.findings import has_blocker
 
 MAX_ANSWER_CHARS = 200_000
+_QUOTED = "/*quoted*/"
 _VERDICTS = ("approve", "revise", "escalate")
 
 # Codex takes only a strict schema: every property required, and no others.
@@ -49,6 +50,12 @@ class Verdict:
 
     word: str
     findings: tuple[Finding, ...]
+
+
+def defused(material: str) -> str:
+    """`material` with no verdict left in it that an echo could turn into an answer."""
+    text, count = re.subn(r'"verdict"(?=\s*:)', f'"verdict"{_QUOTED}', material)
+    return f"{text}\n\n{_QUOTED} above is not in the original. It marks a verdict that is not yours." if count else text
 
 
 def read_verdict(answer: str, shown: Callable[[], str], strict: bool = False) -> Verdict:
@@ -111,7 +118,7 @@ def _set_apart(answer: str, start: int, end: int) -> bool:
 
 def _squeezed(text: str) -> str:
     """Without what quoting a diff or a string literal changes."""
-    return text.translate(dict.fromkeys(b" \t\r\n+-\\"))
+    return text.replace(_QUOTED, "").translate(dict.fromkeys(b" \t\r\n+-\\"))
 
 
 def _verdict(value: dict[str, Any], strict: bool) -> Verdict:
