@@ -83,6 +83,17 @@ def test_a_secret_is_a_blocker_whatever_the_reviewer_says(repo):
     assert GITHUB not in result.stdout + result.stderr + prompt(repo)
 
 
+@pytest.mark.parametrize("command", [["./judge"], ["sh", "-e", "judge"]])
+def test_a_change_cannot_rewrite_its_own_reviewer(repo, command):
+    repo.write("judge", f"#!/bin/sh\n{REVISE}\n").chmod(0o755)
+    repo.project("", reviewer=None, reviewer_name="judge", tables=f"[agents.judge]\ncommand = {json.dumps(command)}\n")
+    repo.git("switch", "-qc", "topic")
+    repo.write("judge", f"#!/bin/sh\n{APPROVE}\n")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    assert "not good enough" in repo.ccloop("review", "topic", expect=3).stdout
+
+
 def test_nothing_to_review_calls_nobody(repo):
     repo.project("", reviewer=KEEP + REVISE)
     assert "Nothing to review" in repo.ccloop("review").stdout
