@@ -13,6 +13,8 @@ from ccloop.errors import CcloopError
 
 FORMAT_VERSION = 1
 JOURNAL_FILE = "events.jsonl"
+# A serial number and the time, as a pattern that leaves out a project's own logs.
+RUN_NAME = "[0-9][0-9][0-9][0-9]*-2[0-9]*T[0-9]*"
 
 RunState = Literal["none", "running", "paused", "waiting", "finished", "stopped"]
 TaskState = Literal["open", "working", "checking", "landed", "blocked", "skipped"]
@@ -379,8 +381,17 @@ def fold(events: Iterable[Event]) -> Run:
 
 
 def run_dirs(runs: Path) -> list[Path]:
-    """Every run, oldest first: their names begin with a zero-padded serial number."""
-    return sorted(journal.parent for journal in runs.glob(f"*/{JOURNAL_FILE}"))
+    """Every run, oldest first."""
+    return sorted((journal.parent for journal in runs.glob(f"{RUN_NAME}/{JOURNAL_FILE}")), key=_serial)
+
+
+def next_run_dir(runs: Path) -> Path:
+    serial = max(map(_serial, run_dirs(runs)), default=0) + 1
+    return runs / f"{serial:04}-{time.strftime('%Y%m%dT%H%M%S')}"
+
+
+def _serial(run_dir: Path) -> int:
+    return int(run_dir.name.partition("-")[0])
 
 
 class Journal:

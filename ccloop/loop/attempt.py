@@ -58,7 +58,7 @@ class Attempt:
             self._ending = self._ending or Ending("blocked", str(error))
         finally:
             self._cancelled = True
-            await uninterrupted(close(self.job, self._base, self._snapshot, self._ending))
+            await uninterrupted(close(self.job, self._snapshot, self._ending))
 
     async def _see_through(self) -> None:
         job, context = self.job, self.job.context

@@ -1,6 +1,7 @@
 """The todo during a run: what it says now, which of its tasks are the run's, and ticking them."""
 
 import asyncio
+import contextlib
 import hashlib
 from collections.abc import Collection
 from itertools import count
@@ -9,6 +10,7 @@ from pathlib import Path
 from ccloop.errors import CcloopError
 from ccloop.journal import Journal, ListRead, Notice, TaskEnded, TaskRecord
 from ccloop.loop.branch import UserBranch
+from ccloop.loop.failures import Halt
 from ccloop.system.bell import Bell
 from ccloop.system.files import write_atomically
 from ccloop.tasks.follow import follow
@@ -161,10 +163,10 @@ class Board:
             if task is None or task.done:
                 return
             ticked = self.todo.ticked(task.id)
-            if self.is_current() and write_boxes(self._path, self.todo, ticked):
-                self.todo = ticked
-                return
+            with contextlib.suppress(OSError):
+                if self.is_current() and write_boxes(self._path, self.todo, ticked):
+                    self.todo = ticked
+                    return
             await asyncio.sleep(SETTLE_SECONDS * 2)
-        text = f"{record.id} has landed, but its box could not be ticked ({self.problem}). Tick it yourself."
-        self._journal.record(Notice(text, record.id, needs_user=True))
-        self.todo = ticked
+        text = f"{record.id} has landed, but its box could not be ticked: {self.problem or 'no write access'}."
+        raise Halt("needs_user", text)

@@ -7,7 +7,6 @@ import msgspec
 
 from ccloop.journal import TaskEnded
 from ccloop.loop.job import Job
-from ccloop.loop.merging import Version
 from ccloop.loop.opening import Handover, handover_path
 from ccloop.loop.turn import record_spending
 from ccloop.loop.workspace import Snapshot
@@ -23,13 +22,16 @@ class Ending:
     start_over: bool = False
 
 
-async def close(job: Job, base: Version | None, snapshot: Snapshot | None, ending: Ending | None) -> None:
+async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> None:
     """Without an ending or a landing, the attempt stays pending, conversation and all, for the next run."""
     context, slot, workspace = job.context, job.slot, job.workspace
     context.seats.leave(job.attempt)
     could_have_worked = slot.pane.alive
     await slot.pane.end()
     record_spending(job, job.worker.report().usage)
+    if job.landed and not job.ticked:
+        # It stays pending, so that the next run finds the commit and ticks the box.
+        return
     if job.landed and snapshot:
         late = could_have_worked and await workspace.has_moved_from(snapshot)
         event = TaskEnded(job.record.id, "landed", commit=job.landed, diffstat=snapshot.change.diffstat)
@@ -44,8 +46,7 @@ async def close(job: Job, base: Version | None, snapshot: Snapshot | None, endin
         _notice_late_edit(job)
         handover_path(context.charter.project, workspace.branch).unlink(missing_ok=True)
     else:
-        # Before the worker's first turn, and during a move, the worktree holds nothing that the branch lacks.
-        remark = await workspace.keep(base, job.attempt) if base and job.record.stage != "setup" else ""
+        remark = await workspace.keep(job.record)
         if ending is None:
             if remark:
                 context.notice(f"The task was interrupted{remark}.", job.record.id)

@@ -15,6 +15,8 @@ from ccloop.system.text import one_line
 LONGEST_WAIT = 24 * 3600.0
 # The first and the longest pause between tries.
 _BACK_OFF = {"server": (2.0, 300.0), "limit": (15.0, 900.0)}
+# An agent that has gone this long without a fault was working, and its next fault begins a new outage.
+_WORKING_AGAIN = 600.0
 _NEEDS_USER = {"auth": "is not logged in", "billing": "has no balance left"}
 PASSING_FAULTS = (*_BACK_OFF, *_NEEDS_USER)
 
@@ -59,7 +61,9 @@ class Holds:
                 raise Halt("needs_user", reason)
             return
         now = time.time()
-        outage = self._outages.setdefault(agent, _Outage(now))
+        if agent not in self._outages or now - self._outages[agent].until > _WORKING_AGAIN:
+            self._outages[agent] = _Outage(now)
+        outage = self._outages[agent]
         if not self.is_held(agent):
             outage.reason = f"{agent}: {'usage limit' if fault.kind == 'limit' else 'server error'} ({said})"
             first, longest = _BACK_OFF[fault.kind]

@@ -38,6 +38,7 @@ class Job:
     verified: set[tuple[str, str]] = field(default_factory=set)
     # The commit on the user's branch, from the moment that it is there.
     landed: str = ""
+    ticked: bool = False
 
     def enter(self, stage: Stage) -> None:
         if (self.record.stage, self.record.cycle) != (stage, self.cycle) or self.record.state == "open":

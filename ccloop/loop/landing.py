@@ -76,6 +76,7 @@ class Landing:
         self._job.landed = landed.commit
         self._context.queue.move_tip(landed, place)
         await self._context.board.tick(self._job.record)
+        self._job.ticked = True
         self._context.pusher.soon()
 
     async def wait_out(self, obstacle: Obstacle) -> None:

@@ -107,7 +107,9 @@ class Manager:
             self._attempts.remove(attempt)
             self._context.queue.forget(attempt.job.attempt)
             attempt.running.result()
-            if attempt.halt:
+            if attempt.job.landed and not attempt.job.ticked and not attempt.halt:
+                self.stop(Halt("needs_user", f"{attempt.job.record.id} has landed, but is not ticked."), at_once=True)
+            elif attempt.halt:
                 self.stop(attempt.halt, at_once=True)
             elif not self._at_once:
                 # What was built on it holds its code, and may have copied it.

@@ -73,7 +73,7 @@ def new_job(context: Context, record: TaskRecord, task: Task, slot: Slot) -> Job
         agent,
         agent.worker(desk),
         charter.panel_for(agent),
-        TaskFile(slot, record.attempt, text, partial(_set_aside, context, record, slot)),
+        TaskFile(slot, record.attempt, text, charter.redact, partial(_set_aside, context, record, slot)),
         env,
         record.attempt,
         record.cycle,
@@ -127,6 +127,8 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
     if kept := await _earlier_try(job, base):
         head, conflicts = await job.workspace.carried(kept.base, kept.head, base)
         advice += [_take_handover(job), conflict_details(conflicts) if conflicts else ""]
+    elif queue.needs[job.attempt]:
+        head = await job.workspace.marked_start(base)
     await move_to(job, base, head)
     if any(advice):
         slot.publish(REVIEW_FILE, context.charter.redact("\n\n".join(filter(None, advice))) + "\n")

@@ -172,6 +172,8 @@ def _runnable_todo(path: Path, options: StartOptions, parallel: bool) -> Todo:
         raise CcloopError(
             f"{path} has no checkboxes, so there are no tasks. Write each as a line like `- [ ] Add a login page`."
         )
+    if not os.access(path, os.W_OK):
+        raise CcloopError(f"{path} is read-only, so no box could be ticked. Run `chmod u+w` on it.")
     Order(todo, parallel)
     for task_id in options.only:
         task = todo.by_id.get(task_id)

@@ -2,17 +2,15 @@
 
 import contextlib
 import os
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
 from ccloop.errors import CcloopError
-from ccloop.journal import Journal, TaskEnded, TaskRecord, run_dirs
+from ccloop.journal import Journal, TaskEnded, TaskRecord, next_run_dir, run_dirs
 from ccloop.loop.branch import UserBranch
 from ccloop.loop.context import Context
-from ccloop.loop.merging import version_of
 from ccloop.loop.preflight import Charter
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.workspace import Workspace
@@ -49,8 +47,7 @@ async def open_journal(charter: Charter) -> Journal:
         await _wind_up(charter, last)
     if last:
         last.close()
-    serial = int(runs[-1].name.partition("-")[0]) + 1 if runs else 1
-    return Journal(charter.project.runs / f"{serial:04}-{time.strftime('%Y%m%dT%H%M%S')}", charter.redact)
+    return Journal(next_run_dir(charter.project.runs), charter.redact)
 
 
 async def _wind_up(charter: Charter, journal: Journal) -> None:
@@ -108,8 +105,7 @@ async def put_back(
 ) -> None:
     """End a pending attempt that this run will not take up. Its work goes to its branch."""
     workspace = _workspace(charter, branch, record)
-    if record.based and record.stage != "setup":
-        reason += await workspace.keep(await version_of(branch.git, record.based.base), record.attempt)
+    reason += await workspace.keep(record)
     await workspace.let_go(delete_branch=False)
     kept = record.branch if await branch.git.resolve(f"refs/heads/{record.branch}") else ""
     if kept and start_over:

@@ -142,6 +142,8 @@ class Round:
             await cancel(stale)
         if not self._verifying:
             job.enter("checking")
+            if self._review.done():
+                job.context.holds.show(job.record, "")
             self._verifying = (version.tree, asyncio.create_task(self._run_verify(version)))
         return await asyncio.shield(self._verifying[1])
 

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -89,7 +90,8 @@ async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surrou
     with Watch(project.root) as watch:
         slot_for = cache(lambda number: Slot(project, number, tmux, watch, beside_manager=settings.workers == 1))
         manager = Manager(context, slot_for, budget)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
             interrupted = Halt("interrupted", f"The manager got {number.name}.")
             asyncio.get_running_loop().add_signal_handler(number, manager.stop, interrupted, True)
         watch.on_folder(inbox(project), context.bell.ring)
@@ -99,8 +101,14 @@ async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surrou
         around.on_started()
         try:
             ended = await manager.run(await recover(context, tmux, slot_for, crashed))
+        except Halt as halt:
+            ended = RunEnded(halt.code, halt.cause, charter.start_command)
         except (CcloopError, OSError) as error:
             ended = RunEnded("error", str(error), charter.start_command)
+        except Exception:
+            # The manager's pane goes with the run, so the traceback needs a place that stays.
+            log = context.archive("manager", "traceback.log", traceback.format_exc())
+            ended = RunEnded("error", f"This is a bug in ccloop; {log} has the details.", charter.start_command)
         finally:
             context.board.close()
             await asyncio.gather(context.checks.close(), context.assistant.close())

@@ -36,10 +36,18 @@ def saved_text(home: Path) -> TaskText | None:
 
 
 class TaskFile:
-    def __init__(self, slot: Slot, attempt: str, content: TaskText, set_aside: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        slot: Slot,
+        attempt: str,
+        content: TaskText,
+        redact: Callable[[str], str],
+        set_aside: Callable[[str], None],
+    ) -> None:
         self.content = content
         self._slot = slot
         self._attempt = attempt
+        self._redact = redact
         self._set_aside = set_aside
 
     @property
@@ -62,9 +70,9 @@ class TaskFile:
         self.restore_workers_copy()
 
     def restore_workers_copy(self) -> None:
-        path = self._slot.worktree.path / TASK_FILE
-        if read_text(path) != self._stamped():
-            write_atomically(path, self._stamped())
+        path, text = self._slot.worktree.path / TASK_FILE, self._redact(self._stamped())
+        if read_text(path) != text:
+            write_atomically(path, text)
 
     def take_edit(self) -> None:
         """Take in what the user has saved. An empty or missing file is a save in progress."""

@@ -67,9 +67,9 @@ class Turn:
                 holds.recovered(job.agent.name)
             if (question := slot.question) is not None:
                 raise Blocked(f"the worker asks: {question[:4000]}")
-            if job.worker.take_unheard():
+            if unheard := job.worker.take_unheard():
                 slot.clear_signal()
-                message = EDITED
+                message = unheard.partition("\n")[0]
             if report.fault and report.fault.kind in PASSING_FAULTS and not slot.signalled:
                 await holds.sit_out(job.record, job.agent.name, report.fault)
                 message = message or CARRY_ON
@@ -106,8 +106,8 @@ class Turn:
         job.task_file.restore_workers_copy()
         if job.worker.report().phase in ("idle", "gone"):
             await job.worker.tell(message, job.cycle)
-        else:
-            # The user has typed to it, or it has gone on by itself after a limit.
+        elif message != CARRY_ON:
+            # The user has typed to it meanwhile.
             job.worker.steer(message)
 
     async def _follow(self) -> tuple[_Ending, Report]:
@@ -162,7 +162,7 @@ class Turn:
     def _pass_on_edits(self) -> None:
         goal = self._job.current_goal()
         if goal != self._goal:
-            changes = difference(self._goal, goal)
+            changes = difference(*map(self._job.context.charter.redact, (self._goal, goal)))
             self._goal = goal
             self._job.worker.steer(f"{EDITED}\nWhat has changed:\n{changes}")
             self._job.context.notice(

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ccloop.config import SETTINGS_FILE
 from ccloop.errors import CcloopError
-from ccloop.loop.merging import Version, carry
+from ccloop.journal import TaskRecord
+from ccloop.loop.merging import Version, carry, version_of
 from ccloop.review.change import Change, read_change
 from ccloop.system.files import read_text
 from ccloop.system.git import Git, GitError
@@ -53,7 +54,8 @@ async def kept_work(git: Git, branch: str, tip: str) -> KeptWork | None:
     )
     if marked := re.fullmatch(rf"{_SUBJECT}(.*)\n\n{_BASE_TRAILER}: (\w+)\s*", message):
         return KeptWork(head, marked[2], marked[1])
-    return KeptWork(head, (await git.attempt("merge-base", head, tip)).stdout.strip() or tip, None)
+    base = (await git.attempt("merge-base", head, tip)).stdout.strip() or tip
+    return KeptWork(head, base, None) if base != head else None
 
 
 class Workspace:
@@ -76,6 +78,10 @@ class Workspace:
         git = Git(self._project.root)
         carried = await carry(git, base, head, onto.commit)
         return await git.commit_tree(carried.tree, onto.commit, self._message(onto)), carried.conflicts
+
+    async def marked_start(self, base: Version) -> str:
+        """An empty commit on top of work that has not landed, so that no later try takes that work for the task's."""
+        return await Git(self._project.root).commit_tree(f"{base.commit}^{{tree}}", base.commit, self._message(base))
 
     def _never_lands(self, path: str) -> bool:
         return any(path == name or path.startswith(f"{name}/") for name in (*self._protected, *self.worktree.kept))
@@ -110,14 +116,17 @@ class Workspace:
             await self._git.attempt(operation, "--quit")
         return Snapshot(base, head, change, withheld)
 
-    async def keep(self, base: Version, attempt: str) -> str:
+    async def keep(self, record: TaskRecord) -> str:
         """Save the work of a worker that has been ended. Returns a remark if it could not go on the branch."""
+        # Before the worker's first turn, and during a move, the worktree holds nothing that the branch lacks.
+        if record.based is None or record.stage == "setup":
+            return ""
         self.worktree.unlock()
         try:
-            await self.snapshot(base)
+            await self.snapshot(await version_of(Git(self._project.root), record.based.base))
         except CcloopError:
             if self.worktree.path.exists():
-                return f"; its files are kept in {await self.worktree.set_aside(attempt)}"
+                return f"; its files are kept in {await self.worktree.set_aside(record.attempt)}"
         return ""
 
     async def _commit(self, base: Version, parent: str) -> tuple[Version, Change]:

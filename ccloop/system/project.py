@@ -89,5 +89,5 @@ def require_project(start: Path) -> Project:
 
 def safe_name(text: str) -> str:
     """`text` as one part of a branch name or a path. Different texts give different names."""
-    name = re.sub(r"[^A-Za-z0-9_.-]+|\.\.+", "-", text).strip(".-")[:60].removesuffix(".lock").rstrip(".")
+    name = re.sub(r"[^A-Za-z0-9_.-]+|\.\.+", "-", text).strip(".-")[:60].rstrip(".").replace(".lock", "-lock")
     return text if text and name == text else f"{name or 'task'}-{zlib.crc32(text.encode()):08x}"

@@ -5,6 +5,7 @@ import contextlib
 import glob
 import os
 import shutil
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import count
@@ -13,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from ccloop.errors import CcloopError
+from ccloop.journal import RUN_NAME
 from ccloop.system.bell import uninterrupted
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git, GitError
@@ -20,7 +22,7 @@ from ccloop.system.project import WORKTREE_PREFIX, WORKTREES, Project, linked_gi
 
 _EXCLUDED = (
     f"/{WORKTREES}/{WORKTREE_PREFIX}*",
-    "/logs/runs/[0-9][0-9][0-9][0-9]-[0-9]*T[0-9]*/",
+    f"/logs/runs/{RUN_NAME}/",
     "/logs/.claude_done",
     "/logs/.claude_done_[0-9]*",
     "/work/blocked.md",
@@ -97,12 +99,15 @@ class Worktree:
         reused = self.exists and not unfinished_operation(self.git_dir)
         if reused:
             self.unlock()
+            last_reset = (self.git_dir / "index").stat().st_mtime
         else:
             await self._create(commit)
         await self.git("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
         if reused:
             spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
-            await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
+            # Python dates its caches to the second, and would take one for a same-sized file that came just after.
+            stale = ["--exclude=!__pycache__/", "--exclude=!*.pyc"] if time.time() - last_reset < 2 else []
+            await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared, *stale)
 
     @property
     def kept(self) -> list[str]:

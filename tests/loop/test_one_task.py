@@ -314,7 +314,22 @@ def test_push_sends_what_has_landed_and_is_never_forced(repo):
 
 def test_secrets_stay_out_of_the_logs(repo):
     repo.env["SERVICE_TOKEN"] = secret = "tok" + "9f8Ab7c6De5d4Fg3"
-    repo.project(tasks(1), verify="test ! -e T1.txt || { echo $SERVICE_TOKEN; false; }")
+    worker = f'cat work/*.md >> "$OUT/given"; {WRITE_AND_SIGNAL}'
+    repo.project(
+        f"- [ ] T1 Use {secret}\n", worker=worker, verify="test ! -e T1.txt || { echo $SERVICE_TOKEN; false; }"
+    )
     output = repo.ccloop("start", "--foreground", expect=3).stdout
     logs = [path.read_text() for path in repo.root.glob("logs/**/*") if path.is_file()]
-    assert len(logs) > 3 and not any(secret in text for text in [output, *logs])
+    assert len(logs) > 3 and not any(secret in text for text in [output, *logs, *noted(repo, "given")])
+
+
+def test_verify_never_runs_a_stale_python_cache(repo):
+    repo.write(".gitignore", "*.py[cod]\n__pycache__/\n")
+    # The two versions have one size, and are mostly checked out within one second.
+    verify = "python -S -c 'import number; assert number.N == 1'"
+    repo.write("number.py", "N = 1\n")
+    repo.project(
+        tasks(2), worker=f'echo "N = ${{CCLOOP_TASK_ID#T}} " > number.py; {SIGNAL}', verify=verify, review_cycles=1
+    )
+    repo.ccloop("start", "--foreground", expect=3)
+    assert repo.landed() == ["T1"]
