@@ -5,10 +5,13 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from ccloop.system.files import write_atomically
+
 LOG = "events.jsonl"
 NOTE = "note.json"
 HANDED_NOTE = "note-handed.json"
 ALARM = "alarm"
+_ALLOWED_COMMAND = "allowed-command"
 
 # Lines in the log that are not Claude's own payloads.
 TOOL_BEGAN = "ccloop:tool-began"
@@ -21,7 +24,7 @@ _ALLOW = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecis
 _DECLINE = {"hookSpecificOutput": {"hookEventName": "Elicitation", "action": "decline"}}
 
 
-def hook_settings(home: Path, verify: str) -> dict[str, Any]:
+def hook_settings(home: Path) -> dict[str, Any]:
     log, note, handed, alarm = (shlex.quote(str(home / name)) for name in (LOG, NOTE, HANDED_NOTE, ALARM))
     # Hooks run side by side and can be killed, so each line has a newline of its own at both ends.
     record = f"{{ echo; cat; echo; }} >> {log}"
@@ -44,11 +47,11 @@ def hook_settings(home: Path, verify: str) -> dict[str, Any]:
         # Unlike PostToolUse, this also follows a tool that failed or was refused, and comes once before each request.
         "PostToolBatch": tool(f"{mark(TOOLS_ENDED)}; {hand_over}"),
         # An MCP server's question would wait for ever.
-        "Elicitation": f"echo {shlex.quote(json.dumps(_DECLINE))}",
+        "Elicitation": f"echo {_quoted(_DECLINE)}",
     }
     hooks: dict[str, list[Any]] = {event: [{"hooks": [_command(command)]}] for event, command in commands.items()}
-    if verify:
-        hooks["PreToolUse"].append({"matcher": "Bash", "hooks": [_command(_allowing(verify))]})
+    allow = f"grep -F -f {shlex.quote(str(home / _ALLOWED_COMMAND))} >/dev/null && echo {_quoted(_ALLOW)}"
+    hooks["PreToolUse"].append({"matcher": "Bash", "hooks": [_command(allow)]})
     return {
         "disableAllHooks": False,
         "hooks": hooks,
@@ -57,10 +60,17 @@ def hook_settings(home: Path, verify: str) -> dict[str, Any]:
     }
 
 
-def _allowing(command: str) -> str:
-    """Allows exactly `command`. No allow rule can, if it has a loop, a glob or a substitution."""
-    field = shlex.quote(f'"command":{json.dumps(command.strip(), ensure_ascii=False)}')
-    return f"case $(cat) in *[{{,]{field}[,}}]*) echo {shlex.quote(json.dumps(_ALLOW))};; esac"
+def allow_exactly(home: Path, command: str) -> None:
+    """Have the hook allow this one shell command. No allow rule can, if it has a loop, a glob or a substitution.
+
+    It stands in a file, since Claude guards every path that a hook's command names against edits.
+    """
+    field = f'"command":{json.dumps(command.strip(), ensure_ascii=False)}'
+    write_atomically(home / _ALLOWED_COMMAND, "".join(f"{left}{field}{right}\n" for left in "{," for right in ",}"))
+
+
+def _quoted(output: object) -> str:
+    return shlex.quote(json.dumps(output))
 
 
 def _command(script: str) -> dict[str, str]:

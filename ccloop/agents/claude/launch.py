@@ -7,7 +7,7 @@ from typing import Any
 from ccloop.agents.base import Desk
 from ccloop.agents.claude import arguments
 from ccloop.agents.claude.environment import PROGRAM, environment
-from ccloop.agents.claude.hooks import hook_settings
+from ccloop.agents.claude.hooks import allow_exactly, hook_settings
 from ccloop.agents.claude.permissions import MODES, permission_settings
 from ccloop.config import AgentSettings
 from ccloop.errors import CcloopError
@@ -27,7 +27,8 @@ _SANDBOX_ADVICE = (
 
 
 def worker_argv(table: AgentSettings, desk: Desk, prompt: str, resume: str | None) -> list[str]:
-    """Also writes the settings file that the command line names."""
+    """Also writes the settings file that the command line names, and what its hooks read."""
+    allow_exactly(desk.home, desk.verify)
     settings = desk.home / "settings.json"
     write_atomically(settings, json.dumps(_settings(table, desk), indent=2), 0o600)
     orders = _STANDING_ORDERS + (_SANDBOX_ADVICE if desk.permissions == "sandbox" else "")
@@ -70,7 +71,7 @@ def users_settings(table: AgentSettings, root: Path) -> dict[str, Any]:
 
 def _settings(table: AgentSettings, desk: Desk) -> dict[str, Any]:
     servers = _json_object(desk.mcp_config, "mcp_config").get("mcpServers", {}) if desk.mcp_config else {}
-    ours = hook_settings(desk.home, desk.verify) | permission_settings(desk, servers)
+    ours = hook_settings(desk.home) | permission_settings(desk, servers)
     # Of two `--settings`, Claude reads only the last.
     return _merged(users_settings(table, desk.root), ours)
 

@@ -67,10 +67,10 @@ async def test_safe_allows_the_verify_command_and_no_other(repo, server, verify)
 
 
 @in_a_loop
-async def test_safe_allows_one_command_of_a_compound_verify(repo, server):
-    repo.write("check.sh", 'echo "$@" >> "$OUT/runs"')
+async def test_safe_allows_one_command_of_a_compound_verify_and_edits_of_what_it_names(repo, server):
     disguised = call("Bash", command="sh check.sh 3", description='{"command":"sh check.sh 1 && sh check.sh 2"}')
-    server.script = [bash("sh check.sh 2"), bash("sh check.sh 1 2>&1 | tail -n 5"), disguised]
+    edit = write("check.sh", 'echo "$@" >> "$OUT/runs"')
+    server.script = [edit, bash("sh check.sh 2"), bash("sh check.sh 1 2>&1 | tail -n 5"), disguised]
     async with bench(repo, verify="sh check.sh 1 && sh check.sh 2") as b:
         await b.turn()
     assert (repo.outside / "runs").read_text().split() == ["2", "1"]
