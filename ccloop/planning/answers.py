@@ -9,7 +9,7 @@ from msgspec import inspect
 
 from ccloop.errors import CcloopError
 from ccloop.planning.markdown import SETTING_LINE
-from ccloop.planning.plan import Plan, PlannedTask, Side
+from ccloop.planning.plan import MAX_TASKS, Plan, PlannedTask, Side
 from ccloop.tasks.dependencies import Dependencies
 from ccloop.tasks.model import Task
 from ccloop.tasks.todo import parse_todo
@@ -80,6 +80,8 @@ def _from_task_list(answer: str) -> dict[str, Any]:
     if not lists:
         raise ValueError("it holds no plan")
     todo = lists[0]
+    if len(todo.tasks) > MAX_TASKS:
+        raise ValueError(f"it has more than {MAX_TASKS} tasks")
     named = Dependencies(todo).named
     tasks: list[PlannedTask] = []
     for task in todo.tasks:

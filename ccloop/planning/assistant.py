@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ccloop.agents.base import Agent
 from ccloop.agents.registry import find_agent
-from ccloop.config import Settings
+from ccloop.config import Settings, names
 from ccloop.errors import CcloopError
 from ccloop.journal import Journal, Notice, Spent, Waiting
 from ccloop.loop.assistant import Preparation
@@ -45,7 +45,9 @@ class PlanningAssistant:
         self._partners = Partners(project, settings, redact, lambda *spent: journal.record(Spent(*spent)))
         self._change = change_of(todo_path)
         self._final_review = FinalReview(project, todo_path)
-        self._review_requested = final_review and bool(settings.reviewer != "none" or settings.review.deep)
+        has_reviewer = set(names(settings.review.deep or settings.reviewer)) - {"none"}
+        # Read now, when the loop has just done so: later, an editor may be in the middle of saving it.
+        self._to_review = read_todo(todo_path) if final_review and has_reviewer else None
         # By all that a brief is written from, so that a task which is edited meanwhile gets a new one.
         self._briefs: dict[tuple[object, ...], asyncio.Task[str]] = {}
 
@@ -56,7 +58,7 @@ class PlanningAssistant:
         return find_agent(self._settings.worker, self._settings)
 
     def partners(self, tasks: list[Task]) -> list[Agent]:
-        agents = [route.agent for task in tasks if (route := self._route(task)) and route.agent and route.patches]
+        agents = [route.agent for task in tasks if (route := self._route(task)) and route.agent]
         if self._settings.brief:
             agents += planner_chain(self._settings, self._project.root)
         return list({agent.name: agent for agent in agents}.values())
@@ -68,9 +70,9 @@ class PlanningAssistant:
             self._briefs[key] = asyncio.create_task(self._optional(task, "brief", work))
 
     async def prepare(self, task: Task, context: str, commit: str) -> Preparation:
-        if self._review_requested:
-            self._final_review.owe(commit, read_todo(self._todo_path), self._partners.redact)
-            self._review_requested = False
+        if self._to_review:
+            self._final_review.owe(commit, self._to_review, self._partners.redact)
+            self._to_review = None
         self.look_ahead(task, context, commit)
         brief = ""
         if pending := self._briefs.pop(_brief_key(task, context), None):

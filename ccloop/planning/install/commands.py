@@ -41,7 +41,7 @@ COMMANDS = (
     Command("team", "Plan a goal and build it with four workers", f"{_BUILD} --workers 4 -", "input", "GOAL"),
     Command("status", "Show the current or last run", "ccloop status", "none", slow=False),
     Command("undo", "Revert a landed task and reopen its box", "ccloop undo", "argument", "ID", slow=False),
-    Command("clean", "Remove leftover worktrees, branches and old runs", "ccloop clean", "none", slow=False),
+    Command("clean", "Show leftover worktrees, branches and old runs", "ccloop clean", "none", slow=False),
 )
 
 
