@@ -46,10 +46,10 @@ def test_on_a_terminal_it_shows_the_worker_and_then_the_result(repo):
     def see(text):
         wait_for(lambda: text in tmux("capture-pane", "-p", "-J"), text, timeout=120)
 
-    command = f"{shlex.quote(CCLOOP)} demo; echo status $?; read line"
+    command = f"{shlex.quote(CCLOOP)} demo; echo the demo ended with $?; read line"
     tmux("new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", command)
     see("A scripted worker")
-    see("status 0")
+    see("the demo ended with 0")
     see("- [x] T3")
 
 

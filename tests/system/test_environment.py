@@ -76,6 +76,17 @@ def test_an_install_that_points_at_another_worktree(repo):
     assert output(repo, worktree, python, "import shop; print(shop.__path__[0])") == str(worktree / "src/shop")
 
 
+@pytest.mark.parametrize("folder", ["src/shop", "shop"])
+def test_an_installed_copy_of_the_main_checkout_gives_way_but_not_one_of_the_worktree(repo, folder):
+    repo.root = repo.root.rename(repo.root.with_name("my repo"))
+    write_package(repo, folder, HATCHLING)
+    python, worktree = make_venv(repo, repo.root / ".venv"), add_worktree(repo, "ccloop-1")
+    pip(repo, python, "install", ".")
+    assert output(repo, worktree, python, "import shop; print(shop.__path__[0])") == str(worktree / folder)
+    pip(repo, python, "install", worktree)
+    assert "site-packages" in output(repo, worktree, python, "import shop; print(shop.__path__[0])")
+
+
 def test_the_users_pythonpath_is_aimed_too_even_through_a_link(repo):
     write_package(repo, "src/shop", "")
     worktree = add_worktree(repo, "ccloop-1")

@@ -40,7 +40,7 @@ def work(task: str, pause: float) -> None:
     print("A scripted worker: it plays back its edits, and calls no model.")
     code = _CODE.read_text()
     if _WRONG_LINE in code:
-        findings = re.findall(r"^.*split\(1000.*$", Path("work/review.md").read_text(), re.MULTILINE)
+        findings = re.findall(r"^- .*blocker.*", Path("work/review.md").read_text(), re.MULTILINE)
         step("Read work/review.md", "\n".join(findings))
         _CODE.write_text(code.replace(_WRONG_LINE, _RIGHT_LINES))
         step(f"Fix {_CODE}", _RIGHT_LINES)

@@ -1,7 +1,7 @@
 """Aims imports at a ccloop worktree instead of the main checkout. Python runs this as it starts, after the .pth files.
 
-It runs in the user's interpreter, which may be any Python 3, and at every start: old syntax only, and no import that
-`site` has not made already.
+It runs in the user's interpreter, which may be any Python 3, and at every start: old syntax only, and in the usual
+case no import that `site` has not made already.
 """
 
 import os
@@ -50,8 +50,36 @@ class _Aim:
         mapping.update({name: self(path) for name, path in mapping.items()})
 
 
+def _copied_folders(site: str) -> "list[str]":
+    """The folders that were installed in `site` as copies, as by `pip install .`."""
+    folders = []
+    for name in os.listdir(site):
+        record = os.path.join(site, name, "direct_url.json")
+        if name.endswith(".dist-info") and os.access(record, os.R_OK):
+            with open(record, encoding="utf-8") as file:
+                text = file.read()
+            if '"dir_info"' in text and '"editable":true' not in text.replace(" ", ""):
+                import json
+                from urllib.parse import unquote, urlsplit
+
+                folders.append(unquote(urlsplit(json.loads(text)["url"]).path))
+    return folders
+
+
+def _aimed_path(aim: _Aim) -> "list[str]":
+    entries = []
+    for entry in sys.path:
+        if entry.endswith("site-packages") and os.path.isdir(entry):
+            # A copy of the main checkout is no more the task's code than the checkout is, so the worktree goes first.
+            for twin in [aim(folder) for folder in _copied_folders(entry) if aim(folder) != folder]:
+                source = os.path.join(twin, "src")
+                entries.append(source if os.path.isdir(source) else twin)
+        entries.append(aim(entry))
+    return entries
+
+
 def _aim_imports(aim: _Aim) -> None:
-    sys.path[:] = map(aim, sys.path)
+    sys.path[:] = _aimed_path(aim)
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable___") and name.endswith("_finder"):
             # setuptools
