@@ -16,6 +16,7 @@ from ccloop.loop.options import StartOptions
 from ccloop.loop.preflight import Charter, preflight, vet_worker
 from ccloop.loop.run import Surroundings, run_list
 from ccloop.planning.assistant import PlanningAssistant
+from ccloop.planning.partners import planner_chain
 from ccloop.planning.routing import find_route
 from ccloop.system.bell import Bell, unless
 from ccloop.system.files import read_text, write_atomically
@@ -47,6 +48,8 @@ async def prepare(project: Project, options: StartOptions) -> Charter:
             require_enforceable(charter.settings, [route.agent])
         elif route.name != charter.worker.name:
             charter.warnings.extend(vet_worker(charter, route.agent))
+    if charter.settings.brief:
+        require_enforceable(charter.settings, planner_chain(charter.settings, project.root))
     return charter
 
 

@@ -24,6 +24,7 @@ def review_command(revisions: str | None, goal: str | None, deep: bool, as_json:
     """
     import asyncio
 
+    from ccloop.cli.signals import run_until_signalled
     from ccloop.config import load_settings, names
     from ccloop.journal import Reviewed
     from ccloop.review.findings import has_blocker
@@ -51,7 +52,7 @@ def review_command(revisions: str | None, goal: str | None, deep: bool, as_json:
         if not as_json:
             click.echo(f"Reviewing {revisions or 'uncommitted changes'}...", err=True)
         because = "asked for with --deep" if deep else ""
-        outcome = asyncio.run(
+        outcome = run_until_signalled(
             review_range(project, settings, subject.base, subject.head, goal or subject.goal, record, because)
         )
     if as_json:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import click
 
@@ -12,9 +12,6 @@ from ccloop.journal import Run
 from ccloop.loop.options import StartOptions
 from ccloop.system.project import Project, require_project
 from ccloop.system.text import printable
-
-if TYPE_CHECKING:
-    from ccloop.loop.preflight import Charter
 
 Mode = Literal["attach", "detach", "foreground"]
 
@@ -53,10 +50,11 @@ def start_run(project: Project, options: StartOptions, mode: Mode | None = None)
     import msgspec
 
     from ccloop.cli.manage import launch_in_tmux, manage, prepare
+    from ccloop.planning.assistant import needs_wrapping_up
     from ccloop.views.current import current_run
 
     charter = asyncio.run(prepare(project, options))
-    if not charter.tasks and not current_run(project)[1].pending and not _has_more_than_tasks(charter):
+    if not (charter.tasks or current_run(project)[1].pending or needs_wrapping_up(project, charter.todo_path)):
         say("\n".join([*(f"warning: {each}" for each in charter.warnings), f"No open tasks in {charter.todo_name}."]))
         return Exit.DONE
     say("\n".join(charter.describe()))
@@ -66,11 +64,6 @@ def start_run(project: Project, options: StartOptions, mode: Mode | None = None)
     options = msgspec.structs.replace(options, todo=str(charter.todo_path))
     asyncio.run(launch_in_tmux(project, options, until_underway=not attach))
     return watch_run(project) if attach else show_progress(project)
-
-
-def _has_more_than_tasks(charter: "Charter") -> bool:
-    """A finished OpenSpec change has yet to be archived."""
-    return "openspec" in charter.todo_path.parts and not charter.options.only
 
 
 def has_terminal() -> bool:

@@ -19,16 +19,13 @@ class Assistant(Protocol):
     def worker_for(self, task: Task) -> Agent:
         """Who works on the task. A routed agent that is missing gives way to the default worker."""
 
-    def partners(self, tasks: list[Task]) -> list[Agent]:
-        """Every agent that it may consult for these tasks, so that spending caps can be checked at the start."""
-
     def look_ahead(self, task: Task, context: str, commit: str) -> None:
         """The task is likely to start next. Called often; returns at once."""
 
     async def prepare(self, task: Task, context: str, commit: str) -> Preparation:
         """`context` is the todo's prose about the task, and the task starts from `commit`. Never fails the task."""
 
-    async def wrap_up(self, first_commit: str, last_commit: str) -> None:
+    async def wrap_up(self, last_commit: str) -> None:
         """Every task has landed. It may add tasks to the todo; the loop then runs them and calls this again."""
 
     async def close(self) -> None:

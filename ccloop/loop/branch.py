@@ -6,13 +6,12 @@ from pathlib import Path, PurePosixPath
 
 from ccloop.errors import CcloopError
 from ccloop.loop.merging import Version, version_of
+from ccloop.loop.message import ATTEMPT_TRAILER
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
 from ccloop.system.project import Project
 from ccloop.system.text import last_lines, one_line
 from ccloop.system.worktree import drop_stale_locks, unfinished_operation
-
-ATTEMPT_TRAILER = "Ccloop-Attempt"
 
 
 class Obstacle(CcloopError):

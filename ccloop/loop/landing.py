@@ -3,13 +3,13 @@
 import asyncio
 import time
 
-from ccloop.loop.branch import ATTEMPT_TRAILER, Obstacle
+from ccloop.loop.branch import Obstacle
 from ccloop.loop.checks import Trial
 from ccloop.loop.failures import Blocked, Halt
 from ccloop.loop.holds import LONGEST_WAIT
 from ccloop.loop.job import Job
 from ccloop.loop.merging import Version
-from ccloop.loop.message import commit_message
+from ccloop.loop.message import ATTEMPT_TRAILER, commit_message
 from ccloop.loop.queue import Place
 from ccloop.loop.workspace import Snapshot
 from ccloop.system.bell import uninterrupted

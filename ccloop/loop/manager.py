@@ -49,13 +49,12 @@ class Manager:
 
     async def run(self, carried_on: list[TaskRecord]) -> RunEnded:
         context = self._context
-        first_commit = context.queue.tip.commit
         try:
             for record in carried_on:
                 task = context.board.task_of(record)
                 assert task
                 self._launch(record, task)
-            while await self._work_through_list() and await self._wrap_up(first_commit):
+            while await self._work_through_list() and await self._wrap_up():
                 pass
         finally:
             for attempt in self._attempts:
@@ -78,12 +77,10 @@ class Manager:
             # Timed only while a limit may be what keeps a task from starting, or the todo cannot be read.
             await context.bell.wait(None if self._attempts else 30)
 
-    async def _wrap_up(self, first_commit: str) -> bool:
+    async def _wrap_up(self) -> bool:
         """True if that has added tasks."""
         context, board = self._context, self._context.board
-        await unless(
-            context.assistant.wrap_up(first_commit, (await context.queue.refresh()).commit), self._until_stopped()
-        )
+        await unless(context.assistant.wrap_up((await context.queue.refresh()).commit), self._until_stopped())
         await context.bell.until(lambda: board.is_current() or board.problem)
         return not self._halt and bool(self._schedule.waiting())
 

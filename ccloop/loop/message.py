@@ -77,7 +77,11 @@ def style_of(subjects: list[str]) -> Style:
 
 def commit_message(style: Style, task: Task, worker_messages: list[str], attempt: str) -> str:
     """`worker_messages` are those of the worker's own commits, oldest first."""
-    title = _OWN_TRAILER.sub(r"\1 ", one_line(task.title))
+    words = one_line(task.title).split()
+    # Tags at its end route the task, and say nothing of the change.
+    while len(words) > 1 and words[-1].startswith("#") and words[-1][1:] in task.tags:
+        words.pop()
+    title = _OWN_TRAILER.sub(r"\1 ", " ".join(words))
     drafts = [_Draft.of(message) for message in worker_messages]
     real = [draft for draft in drafts if not _PLACEHOLDER.match(_split_type(draft.subject)[1])]
     # Later commits answer reviews; the first says what the change is.

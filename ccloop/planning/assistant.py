@@ -14,7 +14,7 @@ from ccloop.journal import Journal, Notice, Spent, Waiting
 from ccloop.loop.assistant import Preparation
 from ccloop.planning.final_review import FinalReview
 from ccloop.planning.openspec.change import change_of
-from ccloop.planning.partners import Partners, planner_chain
+from ccloop.planning.partners import Partners
 from ccloop.planning.preparing import is_one_line, propose_patch, write_brief
 from ccloop.planning.routing import Route, find_route
 from ccloop.system.bell import cancel, uninterrupted
@@ -57,12 +57,6 @@ class PlanningAssistant:
             return route.agent
         return find_agent(self._settings.worker, self._settings)
 
-    def partners(self, tasks: list[Task]) -> list[Agent]:
-        agents = [route.agent for task in tasks if (route := self._route(task)) and route.agent]
-        if self._settings.brief:
-            agents += planner_chain(self._settings, self._project.root)
-        return list({agent.name: agent for agent in agents}.values())
-
     def look_ahead(self, task: Task, context: str, commit: str) -> None:
         if self._settings.brief and is_one_line(task) and (key := _brief_key(task, context)) not in self._briefs:
             context = _joined(context, self._specs())
@@ -87,7 +81,7 @@ class PlanningAssistant:
             advice = await self._shown(task, f"a patch from {route.name}", self._optional(task, "patch", work))
         return Preparation(brief, advice)
 
-    async def wrap_up(self, first_commit: str, last_commit: str) -> None:
+    async def wrap_up(self, last_commit: str) -> None:
         if not (needs_wrapping_up(self._project, self._todo_path) and self._todo_path.exists()):
             return
         todo = read_todo(self._todo_path)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import os
 import select
 import subprocess
@@ -24,6 +25,7 @@ TERM_GRACE = 2.0
 OUTPUT_LIMIT = 16 * 2**20
 # Process ids do not come round again this soon.
 _PID_REUSE_SECONDS = 5.0
+_SYS_PIDFD_OPEN = 434
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ async def exit_of(pid: int) -> None:
     exited = asyncio.Event()
     with contextlib.ExitStack() as stack, contextlib.suppress(ProcessLookupError):
         if sys.platform == "linux":
-            descriptor = os.pidfd_open(pid)
+            descriptor = _pidfd_open(pid)
             stack.callback(os.close, descriptor)
         else:
             queue = stack.enter_context(contextlib.closing(select.kqueue()))
@@ -118,6 +120,14 @@ async def exit_of(pid: int) -> None:
         loop.add_reader(descriptor, exited.set)
         stack.callback(loop.remove_reader, descriptor)
         await exited.wait()
+
+
+def _pidfd_open(pid: int) -> int:
+    """A Python that was built against old kernel headers, as conda's is, has no os.pidfd_open."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 async def run(

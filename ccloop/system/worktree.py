@@ -5,7 +5,6 @@ import contextlib
 import glob
 import os
 import shutil
-import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import count
@@ -16,6 +15,7 @@ import psutil
 from ccloop.errors import CcloopError
 from ccloop.journal import RUN_NAME
 from ccloop.system.bell import uninterrupted
+from ccloop.system.bytecode import forget_bytecode
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git, GitError
 from ccloop.system.project import WORKTREE_PREFIX, WORKTREES, Project, linked_git_dir
@@ -99,15 +99,14 @@ class Worktree:
         reused = self.exists and not unfinished_operation(self.git_dir)
         if reused:
             self.unlock()
-            last_reset = (self.git_dir / "index").stat().st_mtime
+            if not ignored_too and not branch:
+                await forget_bytecode(self.git, commit)
         else:
             await self._create(commit)
         await self.git("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
         if reused:
             spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
-            # Python dates its caches to the second, and would take one for a same-sized file that came just after.
-            stale = ["--exclude=!__pycache__/", "--exclude=!*.pyc"] if time.time() - last_reset < 2 else []
-            await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared, *stale)
+            await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
 
     @property
     def kept(self) -> list[str]:

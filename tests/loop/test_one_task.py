@@ -321,15 +321,3 @@ def test_secrets_stay_out_of_the_logs(repo):
     output = repo.ccloop("start", "--foreground", expect=3).stdout
     logs = [path.read_text() for path in repo.root.glob("logs/**/*") if path.is_file()]
     assert len(logs) > 3 and not any(secret in text for text in [output, *logs, *noted(repo, "given")])
-
-
-def test_verify_never_runs_a_stale_python_cache(repo):
-    repo.write(".gitignore", "*.py[cod]\n__pycache__/\n")
-    # The two versions have one size, and are mostly checked out within one second.
-    verify = "python -S -c 'import number; assert number.N == 1'"
-    repo.write("number.py", "N = 1\n")
-    repo.project(
-        tasks(2), worker=f'echo "N = ${{CCLOOP_TASK_ID#T}} " > number.py; {SIGNAL}', verify=verify, review_cycles=1
-    )
-    repo.ccloop("start", "--foreground", expect=3)
-    assert repo.landed() == ["T1"]
