@@ -1,5 +1,6 @@
 """`ccloop report`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -20,6 +21,7 @@ def report_command(html_file: Path | None) -> None:
     from ccloop.system.project import require_project
     from ccloop.views.current import current_history
 
+    gc.disable()
     _, run, events = current_history(require_project(Path.cwd()))
     if run.started is None:
         raise CcloopError("There is no run to report on. Begin one with `ccloop start`.")

@@ -1,5 +1,6 @@
 """`ccloop status`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -23,5 +24,7 @@ def status_command(as_json: bool, watch: bool) -> None:
         from ccloop.views.watching import watch_run
 
         asyncio.run(watch_run(project, as_json))
+    # A long journal is many small objects and no cycles, and this process is about to end.
+    gc.disable()
     folder, run = current_run(project)
     click.echo(msgspec.json.encode(status_data(folder, run)) if as_json else status_text(run))

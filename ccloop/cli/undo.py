@@ -26,5 +26,7 @@ def undo_command(task_id: str, todo: Path | None) -> None:
 
     outcome = asyncio.run(undo(require_project(Path.cwd()), task_id, todo))
     click.echo(one_line(f"Undid {task_id}, {outcome.title}: {outcome.commit[:7]} reverts {outcome.reverted[:7]}."))
-    box = "Its box is open again in" if outcome.reopened else "It has no box to open in"
-    click.echo(one_line(f"{box} {outcome.todo.name}."))
+    if outcome.reopened:
+        click.echo(one_line(f"Its box is open again in {outcome.todo.name}."))
+    else:
+        click.echo(one_line(f"{outcome.todo.name} has no box with that id. If the task is still listed, untick it."))

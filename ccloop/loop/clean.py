@@ -20,7 +20,7 @@ from ccloop.loop.recovery import end_strays
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.task_file import saved_text
 from ccloop.loop.workspace import Workspace
-from ccloop.system.git import Git
+from ccloop.system.git import Git, GitError
 from ccloop.system.project import BRANCH_PREFIX, WORKTREE_PREFIX, WORKTREES, Project
 from ccloop.system.tmux import Tmux
 from ccloop.system.watch import Watch
@@ -29,7 +29,7 @@ from ccloop.system.worktree import Worktree
 _WORKTREE_NAME = re.compile(
     rf"{WORKTREE_PREFIX}(?P<name>(?P<slot>\d+)|(?P<kept>kept-[0-9a-f]+)|[a-z]+-\d+|temporary-(?P<pid>\d+)-[0-9a-f]+)"
 )
-_RUN_NAME = re.compile(r"\d{4,}-\d+T\d+")
+_UNREADABLE = "git cannot say what it holds"
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class _Survey:
         old_runs = [
             Leftover("run", self._shown(folder), partial(asyncio.to_thread, shutil.rmtree, folder))
             for folder in self._runs[:-1]
-            if _RUN_NAME.match(folder.name) and not folder.is_symlink()
+            if not folder.is_symlink()
         ]
         return [*worktrees.values(), *await self._branches(staying, force), *old_runs]
 
@@ -139,11 +139,14 @@ class _Survey:
     async def _unsaved(self, worktree: Worktree) -> str:
         """What a slot holds that is nowhere else."""
         if not worktree.exists:
-            return "git cannot say what it holds" if worktree.path.is_dir() and any(worktree.path.iterdir()) else ""
+            return _UNREADABLE if worktree.path.is_dir() and any(worktree.path.iterdir()) else ""
         todo = self._run.started.todo if self._run.started else None
         copies = load_settings(self._project.root).copy
-        if (await Workspace(self._project, worktree, "", "", todo, copies).state())[1]:
-            return "it has uncommitted changes"
+        try:
+            if (await Workspace(self._project, worktree, "", "", todo, copies).state())[1]:
+                return "it has uncommitted changes"
+        except GitError:
+            return _UNREADABLE
         # ccloop leaves a slot at its own last commit for a task, which has landed since, or is on the task's branch.
         alone = await worktree.git.attempt(
             "rev-list", "-1", "--format=%B", "HEAD", "--not", "--branches", "--tags", "--"

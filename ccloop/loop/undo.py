@@ -7,6 +7,7 @@ from pathlib import Path
 from ccloop.config import load_settings
 from ccloop.errors import CcloopError
 from ccloop.journal import Journal, Undone, fold, read_events, run_dirs
+from ccloop.loop.board import last_seen
 from ccloop.loop.branch import Obstacle, UserBranch
 from ccloop.loop.history import landings
 from ccloop.loop.idle import between_runs
@@ -15,6 +16,7 @@ from ccloop.loop.message import ATTEMPT_TRAILER, TASK_TRAILER
 from ccloop.system.git import Git
 from ccloop.system.project import Project
 from ccloop.system.text import one_line
+from ccloop.tasks.follow import follow
 from ccloop.tasks.ticking import write_boxes
 from ccloop.tasks.todo import Todo, read_todo
 
@@ -39,6 +41,9 @@ class _Target:
     todo: Path
     # None once that run has been cleaned away.
     run_dir: Path | None
+    # An id that is derived from the title changes when the task is reworded.
+    id_then: str
+    id_now: str
 
 
 async def undo(project: Project, task_id: str, todo_path: Path | None = None) -> Outcome:
@@ -55,20 +60,20 @@ async def undo(project: Project, task_id: str, todo_path: Path | None = None) ->
         )
         await _refuse_a_second_time(git, task_id, target)
         todo = read_todo(target.todo) if target.todo.is_file() else None
-        task = todo.by_id.get(task_id) if todo else None
+        task = todo.by_id.get(target.id_now) if todo else None
         if task and not task.done and task.title != target.title:
             raise CcloopError(
                 f'{task_id}, "{task.title}", has not landed. The {task_id} that did was "{target.title}"; '
                 f"`git revert {target.commit[:10]}` takes that back."
             )
-        reopened = todo.reopened(task_id) if todo and task and task.done else todo
+        reopened = todo.reopened(task.id) if todo and task and task.done else todo
         try:
             commit = await _revert(UserBranch(project, name, target.todo), target, todo, reopened)
         except Obstacle as obstacle:
             raise CcloopError(f"{task_id} cannot be undone: {obstacle}. Nothing was changed.") from None
         if target.run_dir:
             journal = Journal(target.run_dir)
-            journal.record(Undone(task_id, commit))
+            journal.record(Undone(target.id_then, commit))
             journal.close()
         return Outcome(target.title, target.commit, commit, target.todo, reopened=task is not None)
 
@@ -83,17 +88,20 @@ async def _from_journals(project: Project, git: Git, task_id: str, only_list: Pa
         todo = project.root / run.started.todo
         if only_list and todo.resolve() != only_list.resolve():
             continue
-        task = run.tasks.get(task_id)
+        earlier = last_seen(project.state, run.todo_digest) if folder == folders[-1] else None
+        names = follow(earlier, read_todo(todo)) if earlier and todo.is_file() else {}
+        id_then = next((old for old, new in names.items() if new == task_id), task_id)
+        task = run.tasks.get(id_then)
         if task and task.attempt and folder == folders[-1]:
             raise CcloopError(f"{task_id} was under way when the last run stopped. Run `ccloop start` to settle it.")
-        if landing := landings(events).get(task_id):
+        if landing := landings(events).get(id_then):
             found = await _commits_with(git, f"{ATTEMPT_TRAILER}: {landing.attempt}")
             if not found:
                 raise CcloopError(
                     f"{task_id} landed on {run.started.branch} as {landing.commit[:10]}, but your current branch "
                     "does not hold that commit. Switch to one that does, or revert the change by hand."
                 )
-            return _Target(landing.title, landing.attempt, found[0], todo, folder)
+            return _Target(landing.title, landing.attempt, found[0], todo, folder, id_then, names.get(id_then, id_then))
         # The id means the task of the latest list that has it, and no other list's.
         only_list = todo if task else only_list
     return None if only_list is None else await _from_trailers(git, task_id, only_list)
@@ -102,13 +110,12 @@ async def _from_journals(project: Project, git: Git, task_id: str, only_list: Pa
 async def _from_trailers(git: Git, task_id: str, todo: Path) -> _Target:
     """With no journal to say which list a commit belongs to, it has to name the task's title or tick this list."""
     task = read_todo(todo).by_id.get(task_id)
-    for commit in await _commits_with(git, f"{TASK_TRAILER}: {task_id}") if task else ():
-        assert task
+    for commit in await _commits_with(git, f"{TASK_TRAILER}: {task_id}"):
         message = await _message(git, commit)
         ticks = await git.attempt("--literal-pathspecs", "diff-tree", "-r", "--name-only", commit, "--", str(todo))
-        if one_line(task.title) in message or (task.done and ticks.stdout.strip()):
+        if task and (one_line(task.title) in message or (task.done and ticks.stdout.strip())):
             attempt = message.rpartition(f"\n{ATTEMPT_TRAILER}: ")[2].partition("\n")[0]
-            return _Target(task.title, attempt, commit, todo, None)
+            return _Target(task.title, attempt, commit, todo, None, task_id, task_id)
     raise CcloopError(f"No task {task_id} of {todo.name} has landed on this branch. `ccloop list` shows the ids.")
 
 

@@ -88,17 +88,15 @@ class Audience:
     async def _attend(self) -> None:
         while await self._wake.wait():
             self._wake.clear()
-            try:
+            with contextlib.suppress(TmuxError, OSError):
                 await self._catch_up()
-            except (TmuxError, OSError):
-                self.present = False
             self._on_change()
 
     async def _catch_up(self) -> None:
         server, self._server = self._server, self._identity()
         is_new = server != self._server
         if is_new:
-            self._dressed = ()
+            self._dressed, self.present = (), False
         if self._must_look or self._dressing() != self._dressed:
             self._must_look = False
             await self._look(is_new)
@@ -112,14 +110,12 @@ class Audience:
         session, *panes = await self._tmux(*(("set-hook", "-g", name, tell) for name in self._hooks if hook), *_LOOK)
         clients, self.windows = map(int, session.split())
         self.pane = dict(line.rpartition(" ")[::2] for line in panes).get(_own_terminal())
-        if clients and not self.present:
+        arrived, self.present = clients and not self.present, clients > 0
+        if arrived:
             with contextlib.suppress(TmuxError):  # The prefix table may be empty.
                 self.keys = await read_keys(self._tmux)
-            if self.pane:
-                await self._tmux(
-                    ("if-shell", "-F", "-t", self.pane, _SQUEEZED, f"selectl -t {self.pane} even-vertical")
-                )
-        self.present = clients > 0
+        if arrived and self.pane:
+            await self._tmux(("if-shell", "-F", "-t", self.pane, _SQUEEZED, f"selectl -t {self.pane} even-vertical"))
 
 
 def _own_terminal() -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ccloop.errors import CcloopError
-from ccloop.journal import Based, Event, Run, RunEnded, RunStarted, TaskEnded, fold, read_events, run_dirs
+from ccloop.journal import Based, Event, Run, RunEnded, RunStarted, fold, read_events, run_dirs
 from ccloop.system.files import read_text
 from ccloop.system.lock import manager_is_alive
 from ccloop.system.project import Project
@@ -60,8 +60,8 @@ def _heed_git(project: Project, run: Run, started: RunStarted, events: Sequence[
             task.reason = task.reason if task.commit else f"its commit is no longer on {started.branch}"
     for task in run.pending:
         if task.attempt in commits:
-            run.apply(TaskEnded(task.id, "landed", commit=commits[task.attempt], at=run.last_event_at))
-            task.ended_at = None  # No manager saw it end, so its box may be open yet.
+            # It stays pending, for the next manager to tick its box and tidy up.
+            task.state, task.commit, task.branch = "landed", commits[task.attempt], ""
 
 
 def _heed_todo(project: Project, run: Run, started: RunStarted) -> None:
@@ -80,7 +80,7 @@ def _heed_todo(project: Project, run: Run, started: RunStarted) -> None:
             if now is None or now.done:
                 task.state, task.reason = "skipped", f"{'ticked by hand' if now else 'no longer'} in {started.todo}"
         elif now and not now.done and now.title == task.title:
-            if task.ended_at is None:
+            if task.attempt:
                 task.reason = f"`{start_command(run)}` will tick its box"
             else:
                 task.state, task.reason, task.commit = "open", task.reason or "its box was opened again", ""

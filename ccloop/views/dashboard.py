@@ -125,7 +125,7 @@ def _progress(run: Run, width: int, now: float) -> Text:
 def _active(run: Run, width: int, now: float) -> list[Text]:
     tasks = sorted((task for task in run.pending if task.state != "open"), key=lambda task: task.slot)
     ids = min(_ID_WIDTH, max((cell_len(task.id) for task in tasks), default=0))
-    agents = min(16, max((cell_len(task.agent) for task in tasks), default=0))
+    agents = min(16, width // 4, max((cell_len(task.agent) for task in tasks), default=0))
     rows = []
     for task in tasks:
         stage = "waiting" if task.waiting else task.stage or ""

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -51,6 +52,19 @@ def test_the_users_files_and_their_edits_of_the_todo_stay(ran):
     ran.ccloop("undo", "T1")
     assert ran.git("status", "--porcelain").split() == ["M", "mine.txt", "A", "staged.txt"]
     assert ran.read("docs/todo.md") == "- [ ] T0 New\n- [x] T2 Two\n- [ ] T1 One, reworded\n"
+
+
+@pytest.mark.parametrize("known_as", ["then", "now"])
+def test_a_task_with_no_id_of_its_own_that_was_reworded_since(repo, known_as):
+    repo.project("- [ ] Add a page for logging in\n- [ ] Something else\n")
+    repo.ccloop("start", "--foreground")
+    ids = {"then": repo.landed()[0]}
+    repo.write("docs/todo.md", "- [x] Add a simple page for logging in\n- [x] Something else\n")
+    ids["now"] = json.loads(repo.ccloop("list", "--json").stdout)["tasks"][0]["id"]
+    assert ids["then"] != ids["now"]
+    repo.ccloop("undo", ids[known_as])
+    assert repo.read("docs/todo.md") == "- [ ] Add a simple page for logging in\n- [x] Something else\n"
+    assert not (repo.root / f"{ids['then']}.txt").exists()
 
 
 def test_a_conflict_changes_nothing_and_names_its_cause(ran):

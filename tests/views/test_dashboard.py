@@ -109,6 +109,26 @@ def test_the_hints_use_the_users_own_keys(repo):
     screen.showing("ccloop is running")
 
 
+def test_what_needs_the_user_is_at_the_top_and_in_the_status_line(repo):
+    repo.project(tasks(1), f'echo mine > "$OUT/../repo/T1.txt"; {WRITE_AND_SIGNAL}')
+    screen = Screen(repo, "start")
+    rows = screen.showing("NEEDS YOU  T1", "landed, NEEDS YOU").splitlines()
+    assert rows[1].startswith("  NEEDS YOU  T1")
+    assert "T1.txt" in "".join(rows[1:3])
+
+
+def test_the_status_line_comes_back_at_the_next_event_after_tmux_was_killed(repo):
+    repo.project(tasks(2), f'echo >> "$OUT/launches"; {HELD}')
+    repo.spawn("start", "--foreground")
+    launches = repo.outside / "launches"
+    wait_for(launches.exists)
+    run_tmux(repo, "kill-server")
+    wait_for(lambda: len(launches.read_text()) > 1, "the worker to be started again")
+    screen = Screen(repo, "attach")
+    release(repo, "T1")
+    wait_for(lambda: "1/2 landed" in screen.text().splitlines()[-1], "the status line")
+
+
 def test_a_blocked_task_and_a_resize(repo):
     ask = f'if [ $CCLOOP_TASK_ID = T1 ]; then echo "Which port?" > work/blocked.md; {SIGNAL}; else {IDLE}; fi'
     repo.project(tasks(2), ask, workers=2)

@@ -2,7 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
+import threading
+import tomllib
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
 
 from ccloop import journal as j
 from ccloop.views.notify import notification
@@ -40,6 +47,30 @@ def test_notify_hears_that_the_user_is_needed(repo):
     repo.project("- [ ] T1 One\n", worker, notify='cat > "$OUT/new" && mv "$OUT/new" "$OUT/$CCLOOP_EVENT.json"')
     repo.spawn("start", "--foreground")
     assert "T1.txt" in wait_for(lambda: notified(repo).get("needs_user"))["reason"]
+
+
+def test_the_notifiers_in_the_docs_work(repo):
+    page = (Path(__file__).parents[2] / "docs/watching.md").read_text()
+    desktop, _, webhook = (tomllib.loads(line)["notify"] for line in page.splitlines() if line.startswith("notify ="))
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    if not shutil.which("curl", path=repo.env["PATH"]):
+        pytest.skip("curl is not installed")
+    (repo.bin / "notify-send").write_text('#!/bin/sh\nprintf %s "$2" > "$OUT/desktop"\n')
+    (repo.bin / "notify-send").chmod(0o755)
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        repo.env["WEBHOOK_URL"] = f"http://127.0.0.1:{server.server_port}/"
+        repo.project(TWO, notify=f"{desktop}; {webhook}")
+        repo.ccloop("start", "--foreground")
+    assert [news["text"] for news in received] == ["ccloop in repo: done: 2 of 2 tasks landed."]
+    assert (repo.outside / "desktop").read_text() == received[0]["text"]
 
 
 def test_only_what_matters_is_notified(tmp_path):

@@ -88,6 +88,8 @@ def test_a_landing_that_a_crash_kept_out_of_the_journal(repo):
     task = repo.tasks()["T1"]
     assert (task["state"], task["commit"]) == ("landed", repo.git("rev-parse", "HEAD"))
     assert repo.status()["stop_reason"] == "crashed"
+    repo.ccloop("start", "--foreground")
+    assert (repo.status()["state"], repo.landed()) == ("finished", ["T1"])
 
 
 def test_status_imports_nothing_slow(repo):
