@@ -162,6 +162,8 @@ class Notice(Entry, tag="notice"):
     text: str
     task: str = ""
     needs_user: bool = False
+    # It takes the place of earlier notices with the same topic.
+    topic: str = ""
 
 
 class RunEnded(Entry, tag="run_ended"):
@@ -284,6 +286,8 @@ class Run(Struct):
             case Resumed():
                 self.paused = None
             case Notice():
+                if event.topic:
+                    self.notices = [notice for notice in self.notices if notice.topic != event.topic]
                 self.notices.append(event)
             case RunEnded():
                 self.ended, self.paused = event, None

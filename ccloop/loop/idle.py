@@ -12,13 +12,18 @@ from ccloop.system.project import Project
 TIDYING_UP = 10.0
 
 
-@contextlib.asynccontextmanager
-async def between_runs(project: Project) -> AsyncIterator[None]:
-    """Hold the manager's lock. A manager whose run has ended, and that is only tidying up, is waited for."""
+async def let_manager_tidy_up(project: Project) -> None:
+    """Wait for a manager whose run has ended, but that still holds the lock."""
     if manager_is_alive(project) and (folders := run_dirs(project.runs)):
         run = fold(read_events(folders[-1]))
         if run.started and run.ended:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(exit_of(run.started.manager_pid), TIDYING_UP)
+
+
+@contextlib.asynccontextmanager
+async def between_runs(project: Project) -> AsyncIterator[None]:
+    """Hold the manager's lock."""
+    await let_manager_tidy_up(project)
     with manager_lock(project):
         yield

@@ -17,6 +17,7 @@ from ccloop.loop.branch import UserBranch
 from ccloop.loop.budget import require_enforceable
 from ccloop.loop.doctor import repository_problems
 from ccloop.loop.guess import Commands, guess_commands
+from ccloop.loop.idle import let_manager_tidy_up
 from ccloop.loop.options import StartOptions
 from ccloop.loop.push import push_remote
 from ccloop.loop.task_file import has_stamp
@@ -108,6 +109,7 @@ class Charter:
 
 
 async def preflight(project: Project, options: StartOptions) -> Charter:
+    await let_manager_tidy_up(project)
     if manager_is_alive(project):
         raise CcloopError(ALREADY_RUNNING)
     root, git = project.root, Git(project.root)

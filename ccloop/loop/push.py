@@ -43,6 +43,7 @@ class Pusher:
             output = await self._branch.git.attempt("push", "-q", remote, f"{ref}:{ref}", hooks=True, timeout=DEADLINE)
             said = one_line(last_lines(output.stderr.partition("hint:")[0], 4))
             failure = "" if output.ok else f"The push to {remote} failed, so what has landed is only local: {said}"
-            if failure and not self.failure:
-                self._journal.record(Notice(failure, needs_user=True))
+            if bool(failure) != bool(self.failure):
+                text = failure or f"The push to {remote} has gone through now."
+                self._journal.record(Notice(text, needs_user=bool(failure), topic="push"))
             self.failure = failure

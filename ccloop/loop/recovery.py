@@ -11,10 +11,10 @@ from ccloop.errors import CcloopError
 from ccloop.journal import Journal, TaskEnded, TaskRecord, next_run_dir, run_dirs
 from ccloop.loop.branch import UserBranch
 from ccloop.loop.context import Context
+from ccloop.loop.idle import between_runs
 from ccloop.loop.preflight import Charter
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.workspace import Workspace
-from ccloop.system.lock import manager_lock
 from ccloop.system.pane import close_other_panes
 from ccloop.system.processes import Family, all_exit, end_all
 from ccloop.system.project import BRANCH_PREFIX, Project
@@ -94,7 +94,7 @@ async def end_leftovers(project: Project) -> bool:
     """With no manager alive, end the workers and the tmux server of one that crashed. False if there was none."""
     if not alive_marker(project).exists():
         return False
-    with manager_lock(project):
+    async with between_runs(project):
         await end_strays(project, spared=[])
         await Tmux(project.socket).kill()
     return True

@@ -4,6 +4,7 @@ import os
 import re
 import zlib
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from ccloop.errors import CcloopError
@@ -77,7 +78,12 @@ def find_project(start: Path) -> Project | None:
 
 
 def linked_git_dir(checkout: Path) -> Path:
-    return (checkout / os.fsdecode((checkout / ".git").read_bytes()).removeprefix("gitdir:").strip()).resolve()
+    return _resolved(checkout, (checkout / ".git").read_bytes())
+
+
+@lru_cache(maxsize=512)
+def _resolved(checkout: Path, link: bytes) -> Path:
+    return (checkout / os.fsdecode(link).removeprefix("gitdir:").strip()).resolve()
 
 
 def require_project(start: Path) -> Project:
