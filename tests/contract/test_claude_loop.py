@@ -85,6 +85,23 @@ def test_a_turn_without_the_signal_gets_a_nudge(repo, server):
     assert repo.landed() == ["T1"]
 
 
+def test_beside_a_manager_in_a_small_terminal_the_worker_stays_live(repo, server):
+    start_project(repo, "- [ ] T1 Add the tide table\n- [ ] T2 Add the moon table\n")
+    repo.env |= {"COLUMNS": "80", "LINES": "24"}
+    pids = []
+
+    def noting_the_process(reply):
+        return lambda: pids.append(worker_pane(repo)[1]) or reply
+
+    first = [noting_the_process(write("tide.txt")), say("Shall I go on?"), noting_the_process(SIGNAL), DONE]
+    model = server.script = Model([*first, write("moon.txt"), SIGNAL, DONE])
+    repo.ccloop("start", "--detach")
+    wait_for(lambda: repo.status()["state"] == "finished")
+    assert repo.landed() == ["T1", "T2"]
+    assert pids[0] == pids[1]
+    assert model.work[4].turn == 0
+
+
 def test_neither_worker_nor_reviewer_writes_where_it_may_not(repo, server):
     start_project(repo)
     escape = write(repo.root / "by-write") + bash(f"touch {repo.root}/by-bash {repo.outside}/by-bash")

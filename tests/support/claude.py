@@ -24,6 +24,9 @@ from ccloop.system.watch import Watch
 from ccloop.system.worktree import Worktree
 from tests.support.anthropic import AnthropicServer, bash, call, use_claude, write
 
+# Auto mode's own check needs the real service.
+ANY_COMMAND = {"args": ["--permission-mode=acceptEdits", "--allowedTools=Bash"]}
+
 
 @pytest.fixture
 def server(repo):

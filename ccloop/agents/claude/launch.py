@@ -15,6 +15,15 @@ from ccloop.system.files import write_atomically
 from ccloop.system.project import TASK_FILE
 
 _NO_HOOKS_VARIABLES = ("CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SIMPLE")
+# A survey, a note on spending, and the offer to summarise a conversation that has lain idle, as after a usage limit.
+_NO_ASIDES = {
+    "CLAUDE_CODE_DISABLE_FEEDBACK_SURVEY": "1",
+    "DISABLE_COST_WARNINGS": "1",
+    "CLAUDE_CODE_IDLE_THRESHOLD_MINUTES": "1000000",
+    "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "1000000",
+}
+# Each is a further model call, for a reader who is not there.
+_NO_EXTRAS = {"promptSuggestionEnabled": False, "awaySummaryEnabled": False}
 
 # In the system prompt, where it outlasts /clear and compaction.
 _STANDING_ORDERS = (
@@ -58,7 +67,9 @@ def worker_argv(table: AgentSettings, desk: Desk, prompt: str, resume: str | Non
 
 
 def worker_environment(desk: Desk) -> dict[str, str]:
-    return {name: value for name, value in environment(desk.env).items() if name not in _NO_HOOKS_VARIABLES}
+    return {
+        name: value for name, value in environment(desk.env).items() if name not in _NO_HOOKS_VARIABLES
+    } | _NO_ASIDES
 
 
 def users_settings(table: AgentSettings, root: Path) -> dict[str, Any]:
@@ -70,8 +81,10 @@ def users_settings(table: AgentSettings, root: Path) -> dict[str, Any]:
 
 
 def _settings(table: AgentSettings, desk: Desk) -> dict[str, Any]:
-    servers = _json_object(desk.mcp_config, "mcp_config").get("mcpServers", {}) if desk.mcp_config else {}
-    ours = hook_settings(desk.home) | permission_settings(desk, servers)
+    servers = _json_object(desk.mcp_config, "mcp_config").get("mcpServers") if desk.mcp_config else {}
+    if not isinstance(servers, dict):
+        raise CcloopError(f'mcp_config {desk.mcp_config} must have the form {{"mcpServers": {{"name": {{...}}}}}}.')
+    ours = hook_settings(desk.home) | permission_settings(desk, servers) | _NO_EXTRAS
     # Of two `--settings`, Claude reads only the last.
     return _merged(users_settings(table, desk.root), ours)
 

@@ -9,10 +9,10 @@ from typing import Literal
 from ccloop.agents.base import Desk, Fault, Report
 from ccloop.agents.claude import hooks
 from ccloop.agents.claude.activity import SENDER, Activity
-from ccloop.agents.claude.dialogs import name_dialog
 from ccloop.agents.claude.faults import fault_of
 from ccloop.agents.claude.launch import worker_argv, worker_environment
 from ccloop.agents.claude.sandbox import remove_placeholders
+from ccloop.agents.claude.screen import draft_on, name_dialog
 from ccloop.agents.claude.transcript import Transcript
 from ccloop.config import AgentSettings
 from ccloop.journal import Usage
@@ -23,7 +23,7 @@ from ccloop.system.text import one_line
 PATIENCE = 60.0
 # How long the transcript may take to show a limit's reset time. The StopFailure hook's last alarm comes later.
 _TRANSCRIPT_LAG = 2.0
-# Puts a half-typed draft aside; Claude brings it back after the message.
+# Puts a half-typed draft aside; Claude brings it back after the message. With no draft, it would fetch an older one.
 _STASH_KEY = "C-s"
 # The last reply of a turn can take minutes of thought; a server left in the background never ends.
 _GRACE_IN_TURN = 300.0
@@ -42,14 +42,17 @@ class ClaudeWorker:
 
     async def tell(self, message: str, cycle: int) -> None:
         self._catch_up()
-        activity, line = self._activity, f"{SENDER} {one_line(message)}"
+        activity, pane, line = self._activity, self._desk.pane, f"{SENDER} {one_line(message)}"
         fault = self._fault()
-        # A new process reads a renewed login, and has no menu about the limit in which Enter would choose something.
-        if self._desk.pane.alive and activity.session and not activity.told and (not fault or fault.kind == "server"):
-            activity.record_telling()
-            await self._desk.pane.submit(line, first=[_STASH_KEY])
-        else:
+        # Only a new process reads a renewed login, and drops its own plan to go on after a limit.
+        listening = pane.alive and activity.session and not activity.told and (not fault or fault.kind == "server")
+        # If the user has left a menu or shell mode open, typing would choose from the one or run in the other.
+        draft = draft_on(await pane.screen()) if listening else None
+        if draft is None:
             await self._launch(line, cycle)
+        else:
+            activity.record_telling()
+            await pane.submit(line, first=[_STASH_KEY] if draft else [])
 
     async def _launch(self, line: str, cycle: int) -> None:
         desk = self._desk

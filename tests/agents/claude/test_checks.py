@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from ccloop.agents.claude.dialogs import name_dialog
+from ccloop.agents.claude.screen import name_dialog
 from tests.support.claude import agent, change_state, need_sandbox
 
 

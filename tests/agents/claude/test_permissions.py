@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from ccloop.errors import CcloopError
 from tests.support.anthropic import bash, call, say, write
 from tests.support.claude import bench, in_a_loop, mcp_servers, need_sandbox
 
@@ -103,6 +104,14 @@ async def test_mcp_tools_are_usable_and_their_questions_declined(repo, server):
     assert "the user's answer: decline" in server.requests[-1].news
 
 
+@pytest.mark.parametrize("text", ['{"mcpServers": ', "[]", '{"servers": {}}', '{"mcpServers": [{}]}'])
+@in_a_loop
+async def test_a_broken_mcp_config_is_named(repo, server, text):
+    async with bench(repo, mcp_config=repo.write("servers.json", text)) as b:
+        with pytest.raises(CcloopError, match=r"mcp_config .*servers\.json"):
+            await b.worker.tell("Do the task.", 1)
+
+
 @in_a_loop
 async def test_the_sandbox_runs_any_command_but_writes_only_in_the_worktree(repo, server):
     need_sandbox(repo)
@@ -110,9 +119,11 @@ async def test_the_sandbox_runs_any_command_but_writes_only_in_the_worktree(repo
         server.script = [
             bash("for n in $(seq 2); do echo $n >> tide.txt; done; git add tide.txt && git commit -m Tide"),
             escapes(repo) + bash(f"touch {b.home.parent}/forged"),
+            bash(f"curl -sS --noproxy '' {server.url}"),
             bash("touch logs/.claude_done"),
         ]
         await b.turn()
+        assert "sandbox_violations" in server.requests[3].news
         assert b.git("show", "HEAD:tide.txt") == "1\n2"
         assert (b.worktree / "logs/.claude_done").exists()
         assert not (b.home.parent / "forged").exists()

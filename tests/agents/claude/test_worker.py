@@ -1,4 +1,4 @@
-"""The real claude in a pane: turns, notes, faults, crashes and what it all costs."""
+"""The real claude in a pane: turns, faults, crashes and what it all costs."""
 
 import json
 import threading
@@ -7,11 +7,8 @@ import time
 import pytest
 
 from ccloop.agents.claude import worker
-from tests.support.anthropic import TOKENS_PER_REPLY, bash, call, error, say, usage_limit
-from tests.support.claude import bench, change_state, in_a_loop, subscribe
-
-# Auto mode's own check needs the real service.
-ANY_COMMAND = {"args": ["--permission-mode=acceptEdits", "--allowedTools=Bash"]}
+from tests.support.anthropic import TOKENS_PER_REPLY, bash, error, say, usage_limit
+from tests.support.claude import ANY_COMMAND, bench, in_a_loop, subscribe
 
 
 @in_a_loop
@@ -39,97 +36,13 @@ async def test_turns_of_one_live_conversation_across_a_new_manager(repo, server)
 @in_a_loop
 async def test_each_message_is_heard_when_told_the_moment_a_turn_ends(repo, server):
     server.script = lambda request: say(f"reply {request.turn}")
+    launches = set()
     async with bench(repo) as b:
         for number in range(15):
             assert (await b.turn(f"message {number}.")).last_message == f"reply {number}"
+            launches.add(b.pane.mark)
+    assert len(launches) == 1
     assert [f"message {number}." in request.news for number, request in enumerate(server.requests)] == [True] * 15
-
-
-@in_a_loop
-async def test_a_draft_is_put_aside_and_the_users_own_turn_is_busy(repo, server):
-    gate = threading.Event()
-    server.script = [say("one"), say("two"), say("three").after(gate)]
-    async with bench(repo) as b:
-        await b.turn()
-        await b.press("-l", "half a thought")
-        await b.showing("half a thought")
-        await b.turn("Read the review.")
-        assert "half a thought" not in server.requests[1].text
-        await b.showing("half a thought")
-        await b.press("Enter")
-        await b.reach("busy")
-        gate.set()
-        assert (await b.reach("idle")).last_message == "three"
-    assert "half a thought" in server.requests[2].news
-
-
-@in_a_loop
-async def test_a_note_arrives_once_with_the_next_request_even_after_a_failed_tool(repo, server):
-    gate = threading.Event()
-    server.script = [call("Read", file_path="absent").after(gate), bash("ls"), say("Done.")]
-    async with bench(repo) as b:
-        await b.worker.tell("Do the task.", 1)
-        await b.until(lambda: server.requests)
-        b.worker.steer("outdated note")
-        b.worker.steer('use "metres" \\n\n$HOME')
-        gate.set()
-        await b.reach("idle")
-        assert b.worker.take_unheard() == ""
-    assert 'use "metres" \\n\n$HOME' in server.requests[1].news
-    assert server.requests[2].text.count("metres") == 1
-    assert "outdated" not in server.requests[2].text
-
-
-@in_a_loop
-async def test_a_note_goes_to_the_model_or_back_to_the_manager_and_never_to_both(repo, server):
-    steps = 25
-    server.script = lambda request: call("Read", file_path="absent") if request.turn < steps else say("Done.")
-    taken, notes = [], []
-    async with bench(repo) as b:
-        await b.worker.tell("Do the task.", 1)
-        while b.worker.report().phase != "idle":
-            notes.append(f"note-{len(notes)}.")
-            b.worker.steer(notes[-1])
-            await b.bell.wait(0.05)
-            await b.bell.wait(0.05)
-            taken.append(b.worker.take_unheard())
-    heard = server.requests[-1].text
-    assert [heard.count(note) + taken.count(note) for note in notes] == [1] * len(notes)
-
-
-@in_a_loop
-async def test_a_note_that_a_killed_claude_had_just_taken_comes_back(repo, server):
-    gate = threading.Event()
-    server.script = [bash("ls").after(gate), say("never").after(threading.Event())]
-    async with bench(repo) as b:
-        await b.worker.tell("Do the task.", 1)
-        b.worker.steer("use metres")
-        gate.set()
-        await b.until(lambda: len(server.requests) == 2)
-        assert b.worker.take_unheard() == ""
-        await b.kill()
-        assert [b.worker.take_unheard(), b.worker.take_unheard()] == ["use metres", ""]
-
-
-@in_a_loop
-async def test_a_subagent_keeps_it_busy_and_counts_but_does_not_take_the_note(repo, server):
-    gate = threading.Event()
-
-    def script(request):
-        if "Do the task." not in request.text:
-            return say("found") if request.turn else bash("ls").after(gate)
-        return say("Waiting.") if request.turn else call("Agent", description="Look", prompt="Look around.")
-
-    server.script = script
-    async with bench(repo, ANY_COMMAND) as b:
-        await b.worker.tell("Do the task.", 1)
-        report = await b.when(lambda report: report.last_message == "Waiting.")
-        assert report.phase == "busy"
-        b.worker.steer("use metres")
-        gate.set()
-        await b.reach("idle")
-        assert b.worker.take_unheard() == "use metres"
-        await b.when(lambda report: report.usage.tokens == len(server.requests) * TOKENS_PER_REPLY)
 
 
 @in_a_loop
@@ -263,41 +176,3 @@ async def test_the_users_settings_apply_and_cannot_silence_the_hooks(repo, serve
     assert "Be brief." in json.dumps(request.body["system"])
     assert "Write" not in request.tools
     assert (repo.outside / "their-hook").exists()
-
-
-def distrust(repo):
-    change_state(repo, projects={})
-
-
-def forget_key(repo):
-    change_state(repo, customApiKeyResponses={})
-
-
-def break_settings(repo):
-    repo.write(".claude/settings.json", '{"permissions": ')
-
-
-@pytest.mark.parametrize(
-    ("prepare", "shown", "named"),
-    [
-        (distrust, "No, exit", "trust"),
-        (forget_key, "(recommended)", "API key"),
-        (break_settings, "Fix with", "settings"),
-    ],
-)
-@in_a_loop
-async def test_a_dialog_is_named_and_left_to_the_user(repo, server, prepare, shown, named):
-    prepare(repo)
-    async with bench(repo) as b:
-        await b.worker.tell("Do the task.", 1)
-        assert named in b.worker.dialog(await b.showing(shown))
-        assert b.worker.report().phase == "starting"
-    assert server.requests == []
-
-
-@in_a_loop
-async def test_a_conversation_that_quotes_a_dialog_is_none(repo, server):
-    server.script = [say("Trust this folder? Enter to confirm")]
-    async with bench(repo) as b:
-        await b.turn()
-        assert b.worker.dialog(await b.showing("Trust this folder?")) is None

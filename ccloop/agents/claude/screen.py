@@ -1,4 +1,6 @@
-"""The dialogs that Claude opens before any hook runs. They are the user's to answer."""
+"""What no hook reports and only the screen shows: dialogs, which are the user's to answer, and the input box."""
+
+import re
 
 _LOGIN = "Claude is not set up yet, or asks you to log in."
 _TRUST = "Claude asks whether you trust this repository; one answer covers all its worktrees."
@@ -19,6 +21,8 @@ _DIALOGS = {
     "welcome to claude code": _LOGIN,
 }
 _ANY_DIALOG = {"enter to confirm": "Claude has opened a dialog."}
+# Between the screen's last two rules. In shell mode the mark is "!", and a menu or a search takes the box's place.
+_INPUT_BOX = re.compile(r"^─.*\n❯(?P<draft>.*(?:\n .*)*)\n─.*(?P<footer>(?:\n .*)*)\Z", re.MULTILINE)
 
 
 def name_dialog(screen: str, started: bool) -> str | None:
@@ -29,3 +33,9 @@ def name_dialog(screen: str, started: bool) -> str | None:
     text = " ".join(screen.replace("│", " ").lower().split())
     known = _ANY_DIALOG if started else _DIALOGS | _ANY_DIALOG
     return next((what for phrase, what in known.items() if phrase in text), None)
+
+
+def draft_on(screen: str) -> str | None:
+    """What the input box holds. None if text and Enter would now do anything but send a message."""
+    box = _INPUT_BOX.search(screen)
+    return box["draft"].strip() if box and "search prompts" not in box["footer"] else None
