@@ -3,7 +3,6 @@
 import asyncio
 
 from ccloop.errors import CcloopError
-from ccloop.journal import Spent, Usage
 from ccloop.loop import turn
 from ccloop.loop.closing import Ending, close
 from ccloop.loop.failures import Blocked, Halt
@@ -105,8 +104,6 @@ class Attempt:
         job.enter("working")
         await job.context.seats.take(job.attempt)
         report = await turn.Turn(job).until_signal(message)
-        if not job.agent.reports_tokens and not job.record.spent.tokens_incomplete:
-            job.context.journal.record(Spent(job.record.id, job.agent.name, Usage()))
         # A worker answers the findings in its last message, or by adding to the file that holds them.
         added = read_text(job.slot.worktree.path / REVIEW_FILE).replace(self._feedback, "") if self._feedback else ""
         job.answer = "\n\n".join(filter(None, [added.strip(), report.last_message.strip()]))

@@ -8,7 +8,7 @@ import msgspec
 from ccloop.journal import TaskEnded
 from ccloop.loop.job import Job
 from ccloop.loop.opening import Handover, handover_path
-from ccloop.loop.turn import record_spending
+from ccloop.loop.turn import record_last_spending
 from ccloop.loop.workspace import Snapshot
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.project import BLOCKED_FILE, REVIEW_FILE, TASK_FILE
@@ -28,7 +28,7 @@ async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> N
     context.seats.leave(job.attempt)
     could_have_worked = slot.pane.alive
     await slot.pane.end()
-    record_spending(job, job.worker.report().usage)
+    record_last_spending(job)
     if job.landed and not job.ticked:
         # It stays pending, so that the next run finds the commit and ticks the box.
         return

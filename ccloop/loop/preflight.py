@@ -154,8 +154,9 @@ def vet_worker(charter: Charter, worker: Agent) -> list[str]:
     problems = worker.problems(root, "worker", permissions)
     panel = charter.panel_for(worker)
     for chain in panel.chains:
-        if not any(agent.installed(root) for agent in chain):
-            problems += chain[0].problems(root, "partner", permissions)
+        found = [agent.problems(root, "partner", permissions) for agent in chain]
+        # Those of the first agent that can review; if none can, those of the first.
+        problems += next((each for each in found if not any(problem.fatal for problem in each)), found[0])
     warnings = _sift(problems)
     require_enforceable(charter.settings, [worker, *panel.agents])
     return warnings

@@ -32,7 +32,15 @@ _NUDGE = f"You gave no done signal. Finish work/task.md, or write why you cannot
 _Ending = Literal["ended", "overstayed", "silent", "timeout"]
 
 
-def record_spending(job: Job, usage: Usage) -> None:
+def record_last_spending(job: Job) -> None:
+    """A worker's cost lags behind its tokens. What has not come in by the end is unknown."""
+    usage = job.worker.report().usage
+    _record_spending(job, usage)
+    if job.record.based and job.record.stage != "setup" and usage.cost_usd is None:
+        job.context.journal.record(Spent(job.record.id, job.agent.name, Usage(None if usage.tokens is None else 0)))
+
+
+def _record_spending(job: Job, usage: Usage) -> None:
     """Journal what a worker's running total has grown by."""
     path = job.slot.home / "spent.json"
     saved = read_text(path)
@@ -118,7 +126,7 @@ class Turn:
         while True:
             self._pass_on_edits()
             report = job.worker.report()
-            record_spending(job, report.usage)
+            _record_spending(job, report.usage)
             now = time.monotonic()
             if report.phase == "starting" and not slot.signalled:
                 if not await self._start_up():

@@ -51,7 +51,8 @@ class Git:
         """The output of a command that must succeed, without its last newline."""
         output = await self.attempt(*args, stdin=stdin, env=env)
         if not output.ok:
-            raise GitError(f"`git {args[0]}` failed in {self.cwd}: {(output.stderr or output.stdout).strip()}")
+            name = next(word for word in args if word[0] != "-" and "=" not in word)
+            raise GitError(f"`git {name}` failed in {self.cwd}: {(output.stderr or output.stdout).strip()}")
         return output.stdout.removesuffix("\n")
 
     async def attempt(

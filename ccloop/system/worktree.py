@@ -103,7 +103,14 @@ class Worktree:
                 await forget_bytecode(self.git, commit)
         else:
             await self._create(commit)
-        await self.git("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
+        await self.git(
+            "-c",
+            "checkout.workers=0",
+            "switch",
+            "-qf",
+            *(("--no-track", "-C", branch) if branch else ("--detach",)),
+            commit,
+        )
         if reused:
             spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
             await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
