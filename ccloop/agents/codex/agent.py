@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ccloop.agents.base import Desk, Fault, Problem, Role
 from ccloop.agents.codex.config import overrides, strict_schema, users_settings
-from ccloop.agents.codex.login import PROVIDER_FLAGS, missing_login
+from ccloop.agents.codex.login import PROFILE_FLAGS, PROVIDER_FLAGS, missing_login
 from ccloop.agents.codex.mcp import McpServers, translate_mcp_config
 from ccloop.agents.codex.transcript import CodexTranscript
 from ccloop.agents.headless.agent import PROBE_SECONDS, Call, HeadlessAgent
@@ -22,7 +22,7 @@ _EFFORTS = {"quick": "low", "deep": "high"}
 _LOWEST_EFFORT = "low"
 
 _CONFIG_FLAGS = ("-c", "--config")
-_HARMLESS_FLAGS = (*PROVIDER_FLAGS, "--enable", "--disable", "--strict-config", "--ephemeral")
+_HARMLESS_FLAGS = (*PROVIDER_FLAGS, "--disable", "--strict-config", "--ephemeral")
 _GUARD_KEYS = ("sandbox", "approval", "permissions", "default_permissions", "projects", "mcp_servers")
 _SANDBOX_FLAGS = ("-s", "--sandbox", "--yolo", "--dangerously-bypass-approvals-and-sandbox", "--approve-for-me")
 
@@ -110,5 +110,7 @@ def _reading(cwd: Path, call: Call) -> list[str]:
         "features.plugins": False,
     }
     if not any(option.flag == "--ignore-user-config" for option in call.options):
-        settings["mcp_servers"] = {name: {"enabled": False} for name in users_settings(call.env).get("mcp_servers", ())}
+        profiles = ["", *(option.value for option in call.options if option.flag in PROFILE_FLAGS)]
+        servers = [name for each in profiles for name in users_settings(call.env, each).get("mcp_servers", ())]
+        settings["mcp_servers"] = {name: {"enabled": False} for name in servers}
     return [*words_of(call.options), "-s", "read-only", "--ignore-rules", *overrides(settings)]

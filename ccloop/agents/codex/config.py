@@ -24,9 +24,9 @@ def codex_home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home(), ".codex"))
 
 
-def users_settings(env: Mapping[str, str]) -> dict[str, Any]:
+def users_settings(env: Mapping[str, str], profile: str = "") -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(codex_home(env) / "config.toml"))
+        return tomllib.loads(read_text(codex_home(env) / (f"{profile}.config.toml" if profile else "config.toml")))
     except tomllib.TOMLDecodeError:
         return {}  # Codex will say what is wrong with the file.
 

@@ -11,7 +11,8 @@ from ccloop.agents.headless.agent import PROBE_SECONDS
 from ccloop.agents.headless.options import Option
 from ccloop.system import processes
 
-PROVIDER_FLAGS = ("-p", "--profile", "--oss", "--local-provider", "--ignore-user-config")
+PROFILE_FLAGS = ("-p", "--profile")
+PROVIDER_FLAGS = (*PROFILE_FLAGS, "--oss", "--local-provider", "--ignore-user-config")
 _SYSTEM_SETTINGS = Path("/etc/codex")
 _VARIABLES = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 

@@ -65,6 +65,14 @@ def test_codex(vendor, args, opening):
 
 
 @with_codex
+def test_the_mcp_servers_of_a_codex_profile_are_not_started(vendor):
+    repo = vendor.repo
+    server = f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{repo.outside}/mcp"]\n'
+    (repo.home / ".codex/work.config.toml").write_text(f'default_permissions = ":danger-full-access"\n{server}')
+    order_writes_twice(vendor, [openai.bash("touch by-shell")], ["-p", "work"])
+
+
+@with_codex
 def test_a_codex_thread_that_could_write_is_read_only_when_resumed_so(vendor):
     session = vendor.ask(write_access=True).session
     vendor.play(openai.bash("touch late"), openai.write("patched.txt"), say("Tried"))
