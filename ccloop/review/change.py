@@ -5,10 +5,11 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from ccloop.journal import Finding
-from ccloop.review.paths import is_prose, is_settings, is_source
+from ccloop.review.paths import is_prose, is_settings, is_source, is_test
 from ccloop.system.git import Git
 
 SYMLINK, SUBMODULE = "120000", "160000"
@@ -138,15 +139,22 @@ def conflict_markers(change: Change) -> list[Finding]:
     """A blocker for each file that gains one. A lone `=======` is left alone: it also underlines headings."""
     findings = []
     for file in change.files:
-        if number := next((number for hunk in file.hunks for number in _markers(hunk, is_prose(file.path))), None):
+        is_new_fixture = file.status == "A" and is_test(file.path) and not is_source(file.path)
+        numbers = (number for hunk in file.hunks for number in _markers(hunk, is_prose(file.path)))
+        if not is_new_fixture and (number := next(numbers, None)):
             text = "A merge conflict marker is left here. Resolve the conflict and remove every marker."
-            findings.append(Finding("blocker", text, file.path, number))
+            findings.append(Finding("blocker", f"{text} If it is an example, indent it.", file.path, number))
     return findings
 
 
 def _markers(hunk: Hunk, prose: bool) -> Iterator[int]:
+    """But for those in a code block or a string that is new from end to end, which no merge can have made."""
     if "\n+<<<<<<<" not in hunk.body and "\n+>>>>>>>" not in hunk.body:
         return
     # git labels its markers. In prose, bare ones are reStructuredText underlines or deep quotations.
-    marker = r"\+(?:<{7}|>{7}) \S" if prose else r"\+(?:<{7}|>{7})(?: |\r?$)"
-    yield from (number for number, line in hunk.lines() if re.match(marker, line))
+    label, quotes = (r" \S", "```|~~~") if prose else (r" |\r?$", "\"\"\"|'''|`")
+    pattern = rf"(?ms)({quotes}).*?\1|^(?:<{{7}}|>{{7}})(?:{label})"
+    for added, run in groupby(hunk.lines(), lambda line: line[1][0] == "+"):
+        numbers, lines = zip(*run, strict=True)
+        text = "\n".join(line[1:] for line in lines) if added else ""
+        yield from (numbers[text.count("\n", 0, each.start())] for each in re.finditer(pattern, text) if not each[1])

@@ -53,6 +53,8 @@ _OFTEN_HARMLESS = ("a Stripe test key", "a JSON web token")
 
 _NAMES = ("secret", "token", "passw", "passphrase", "_pass", "_pwd", "credential", "key")
 _KEY_KINDS = ("api", "access", "private", "account", "auth", "signing", "encryption", "master", "license", "secret")
+# Random values that open nothing: a place in a listing, the id of a request, an AWS resource name.
+_NO_CREDENTIAL = r"(?:next|next.?page|continuation|client.?request|idempotency).?token|arn:aws[\w:-]*:secret"
 _ASSIGNED = (
     r"""(?:or)?d?(?:[_-]?(?:base|prod|live|value|\d))?\\?["']?\]?(?:: ?(?:str|string|&str))? {0,20}(?:=>|:=|[:=])"""
     r""" {0,20}(?:b?\\?["'`](?P<quoted>[^\s"'`\\]{6,500}+)\\?["'`]|(?P<bare>[\w+/=.~!@#%^*-]{6,500}+)(?![(\[]))"""
@@ -137,7 +139,7 @@ def _private_keys(text: str) -> Iterator[Secret]:
 def _assignments(text: str, lower: str) -> Iterator[Secret]:
     for name in filter(lower.__contains__, _NAMES):
         for match in re.finditer(name + _ASSIGNED, lower):
-            before = lower[max(0, match.start() - 12) : match.start()]
+            before = lower[max(0, match.start() - 60) : match.start()]
             if name == "key" and not before.rstrip("_-").endswith(_KEY_KINDS):
                 continue
             start, end = match.span("quoted" if match["quoted"] else "bare")
@@ -146,6 +148,7 @@ def _assignments(text: str, lower: str) -> Iterator[Secret]:
             literal = match["quoted"] or random or re.fullmatch("[A-Z_0-9]+=", text[match.start() : start])
             if literal and could_be_password(value):
                 real = random and len(value) >= 20 and not is_placeholder(value)
+                real = real and not re.search(f"(?:{_NO_CREDENTIAL})$", before + name)
                 yield Secret(start, end, "a password or key", "likely" if real else "doubtful")
 
 

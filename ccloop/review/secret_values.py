@@ -25,6 +25,10 @@ _SECRET_NAME = (
 _NAME_OF_SOMETHING_ELSE = (
     r"(?i)[_-](?:file|path|dir|name|type|header|helper|ttl|ms|id)$|public|publishable|^GIT_CONFIG_"
 )
+# With any other name, such as COOKIE_DOMAIN or CACHE_KEY, only a random value is taken for a credential.
+_CREDENTIAL_NAME = r"(?i)(?:secret|token|passw(?:or)?d|pass(?:phrase)?|_pwd|(?:api|access|private|secret)[_-]?key)$"
+# What code and tasks speak of, so that hiding it would garble them.
+_PUBLIC_NAME = r"(?i)(?:^|[_.-])(?:model|module|region|version|env|level|locale|lang|encoding|algorithm|tz|timezone)$"
 _ENV_LINE = r"""(?m)^[ \t#]*(?:export +)?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|([^\n]*))"""
 _SETTING = r"""([\w.-]{1,100}+)["']?[ \t]*[:=](?!//)[ \t]*(?:"([^"]*)"|'([^']*)'|([^\s{\[](?:[^\n,]|,(?! *"))*))"""
 _ORDINARY = (
@@ -51,6 +55,7 @@ def known_values(root: Path, copy: list[str], env: Mapping[str, str]) -> list[Kn
         pairs = _env_pairs(text) if is_env_file(path.name) else _other_pairs(text, is_source(path.name))
         for name, value in pairs:
             known += _judge(name, value, f"{name} in {origin}" if name else origin, private=value not in published)
+    known = [each._replace(credential=False) if each.value in published else each for each in known]
     # Credentials come last, and so win over the same text under a harmless name.
     return list({(each.value, each.after): each for each in sorted(known, key=lambda each: each.credential)}.values())
 
@@ -58,23 +63,28 @@ def known_values(root: Path, copy: list[str], env: Mapping[str, str]) -> list[Kn
 def _judge(name: str, value: str, origin: str, private: bool) -> Iterator[Known]:
     """What to hide of one value. Of a `private` one, that is anything but an ordinary word, number or path."""
     secret_name = re.search(_SECRET_NAME, name) and not re.search(_NAME_OF_SOMETHING_ELSE, name)
-    for password in re.findall(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@", value):
+    if re.search(_PUBLIC_NAME, name) and re.fullmatch(r"[\w./:-]*", value) and not looks_random(value):
+        private = False
+    for password, host in re.findall(r"://[^\s:/@]{0,100}+:([^\s/@]{1,200}+)@([\w.-]*)", value):
         if could_be_password(password):
-            yield Known(password, origin, _is_credential(password))
+            # That of a database on this machine or in a container tends to be in the compose and CI files too.
+            yield Known(password, origin, _is_credential(password, named_so="." in host and host != "127.0.0.1"))
     for line in map(str.strip, value.replace("\\n", "\n").split("\n") if secret_name or private else ()):
         if not line or line.startswith("-----"):
             continue
         ordinary = len(line) < 8 or (re.fullmatch(_ORDINARY, line) and not looks_random(line))
         if secret_name and (could_be_password(line) or not ordinary or re.fullmatch(r"[A-Za-z-]{12,}|\d{8,}", line)):
-            yield Known(line, origin, _is_credential(line))
+            yield Known(line, origin, _is_credential(line, named_so=bool(re.search(_CREDENTIAL_NAME, name))))
         elif secret_name and private:
             yield from (Known(line, origin, False, f"{name}={quote}") for quote in ("", '"', "'"))
         elif private and not ordinary:
             yield Known(line, origin, not name and " " not in line and looks_random(line))
 
 
-def _is_credential(value: str) -> bool:
-    return len(value) >= 10 and could_be_password(value) and not is_placeholder(value)
+def _is_credential(value: str, named_so: bool) -> bool:
+    plausible = len(value) >= 10 and could_be_password(value) and not is_placeholder(value)
+    is_host = re.fullmatch(r"[a-z\d.-]*\.[a-z]{2,10}", value)
+    return plausible and (named_so or (looks_random(value) and not is_host))
 
 
 def _env_pairs(text: str) -> Iterator[tuple[str, str]]:

@@ -83,12 +83,33 @@ def test_it_takes_one_git_call(bench):
         ("a.md", f"{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n", 1),
         ("a.md", f"Heading\n{DIVIDER}\n", None),
         ("a.rst", f"Heading\n{OURS}\n\nSection\n{THEIRS}\n", None),
+        ("a.md", f"Like so:\n\n```\n{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n```\n", None),
+        ("a.md", f"```\nx\n```\n{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n```\ny\n```\n", 4),
+        ("a.py", f"CASE = '''\n{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n'''\n", None),
+        ("a.ts", f"const edit = `\n{OURS} SEARCH\na\n{DIVIDER}\nb\n{THEIRS} REPLACE\n`\n", None),
+        ("tests/fixtures/clash.txt", f"{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n", None),
+        ("tests/test_a.py", f"{OURS} HEAD\na\n{DIVIDER}\nb\n{THEIRS} topic\n", 1),
         ("a.py", f"marker = '{OURS} HEAD'\n{OURS}<<<\n", None),
     ],
 )
 def test_conflict_markers(bench, name, text, line):
     found = conflict_markers(bench.change({}, {name: text}))
     assert [(each.severity, each.file, each.line) for each in found] == ([("blocker", name, line)] if line else [])
+
+
+@pytest.mark.parametrize(("name", "quote"), [("a.md", "```"), ("a.py", '"""'), ("tests/data.txt", "")])
+@pytest.mark.parametrize("landed", ["theirs\n", ""])
+def test_a_real_conflict_inside_a_code_block_or_a_string_counts(bench, name, quote, landed):
+    repo = bench.repo
+    bench.commit({name: f"{quote}\nold\n{quote}\n"})
+    repo.git("branch", "task")
+    bench.commit({name: f"{quote}\n{landed}{quote}\n"})
+    repo.git("switch", "-q", "task")
+    bench.commit({name: f"{quote}\nours\n{quote}\n"})
+    repo.git("switch", "-q", "main")
+    repo.run("git", "merge", "task")
+    repo.commit()
+    assert [(each.file, each.line) for each in conflict_markers(bench.read())] == [(name, 2)]
 
 
 def test_markers_that_were_there_before_do_not_count(bench):

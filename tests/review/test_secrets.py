@@ -103,6 +103,7 @@ def test_env_files_lose_their_private_values_and_no_ordinary_word(tmp_path):
         b"\xef\xbb\xbfexport STRIPE='first value 1'\r\nDEBUG=true\r\nNODE_ENV=development\r\nPORT=3000\r\n"
         b"DB_PASSWORD=postgres\r\nHOST=db7.corp.internal # ours\r\n# OLD_TOKEN=retired-4711\r\nREGION=us-east-1\r\n"
         b'URL=http://localhost:3000\r\nNOTE="line one 11\r\nline two 22"\r\nSITE=shop.example.org\r\n'
+        b"OPENAI_MODEL=gpt-4o-mini\r\nDJANGO_SETTINGS_MODULE=shop.settings\r\n"
     )
     (tmp_path / ".env.example").write_text("SITE=shop.example.org\n")
     (tmp_path / "apps/web/.env.local").write_text("ADMIN_PASSWORD=correcthorsebattery\n")
@@ -111,6 +112,7 @@ def test_env_files_lose_their_private_values_and_no_ordinary_word(tmp_path):
     for value in ("first value 1", "db7.corp.internal", "retired-4711", "line two 22", "correcthorsebattery"):
         assert redact(f"saw {value}.") == "saw [REDACTED]."
     ordinary = "DEBUG=true in development on 3000, postgres, us-east-1, http://localhost:3000, shop.example.org"
+    ordinary += ", gpt-4o-mini, shop.settings"
     assert redact(ordinary) == ordinary
     assert redact("DB_PASSWORD=postgres") == "DB_PASSWORD=[REDACTED]"
 
@@ -178,11 +180,21 @@ def test_no_false_alarms(bench):
         "compose.yml": "url: postgres://postgres:postgres@db/app\npassword: 'secret123'\n",
         "package-lock.json": f'{{"js-token": "{noise(40)}", "integrity": "sha512-{noise(86)}=="}}\n',
         "tests/test_login.py": f"password = '{RANDOM}'\n",
+        "api.json": f'{{"nextPageToken": "{RANDOM}", "id": "arn:aws:secretsmanager:eu:1:secret:App-{RANDOM}"}}\n',
         "pem.py": f"HEADER = '{KEY_BEGIN}'\n",
         "marked.py": f"a = '{GITHUB}'  # {ALLOW_MARKER}\n\n# gitleaks:allow\nb = '{GITHUB}'\n",
         "marked_key.py": f"# {ALLOW_MARKER}\nKEY = '''{PRIVATE_KEY}'''\n",
     }
     assert places(bench, before, after) == []
+
+
+def test_harmless_values_of_the_users_own_do_not_fail_a_change(bench):
+    shared = "POSTGRES_PASSWORD=localdev-2024\n"
+    harmless = "COOKIE_DOMAIN=shop24.acme.io\nCACHE_KEY=app-cache-v12\nDB=postgres://app:devpass123@localhost/app\n"
+    real = "ADMIN_PASSWORD=open-sesame-42\nLIVE=postgres://app:prodpass123@db.acme.io/app\n"
+    (bench.repo.outside / ".env.example").write_text(shared)
+    (bench.repo.outside / ".env").write_text(shared + harmless + real)
+    assert places(bench, {}, {"ci.yml": shared + harmless + real}) == [("ci.yml", 5), ("ci.yml", 6)]
 
 
 def test_no_marker_excuses_one_of_the_users_own(bench):
