@@ -43,6 +43,8 @@ class Question:
     write_access: bool = False
     lowest_effort: bool = False
     step_mode: StepMode = "auto"
+    # The user's checkout, where an agent that is a script of the project is found. None is `cwd`.
+    root: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Any other program as an agent: a worker follows the file protocol, a partner reads a prompt and prints."""
 
+import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,8 @@ from ccloop.system.text import last_lines
 PROMPT_FIELD = "{prompt}"
 # A prompt can be too long for an argument, and arguments show in `ps`.
 _PARTNER_ARGUMENT = "Answer the prompt on standard input."
+# What may stand before the name of a script.
+_LAUNCHER = r"(?:ba|da|z)?sh|python[\d.]*|node|deno|bun|npx|tsx|ruby|perl|php|env|uv|poetry|run"
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,13 @@ class CommandAgent:
     reports_cost = False
     reports_tokens = False
 
-    def argv(self, prompt: str) -> list[str]:
-        return [word.replace(PROMPT_FIELD, prompt) for word in self.command]
+    def argv(self, prompt: str, root: Path, unless_in: Path | None = None) -> list[str]:
+        """With the program and its script taken from `root`, each unless the folder `unless_in` has it."""
+        words = list(self.command)
+        for at in _places_of_code(words, root):
+            if not (unless_in and (unless_in / words[at]).exists()):
+                words[at] = str(root / words[at])
+        return [word.replace(PROMPT_FIELD, prompt) for word in words]
 
     def installed(self, root: Path) -> bool:
         program = self.command[0]
@@ -34,7 +43,8 @@ class CommandAgent:
 
     async def ask(self, question: Question) -> Answer:
         result = await processes.run(
-            self.argv(_PARTNER_ARGUMENT),
+            # From the user's copy, or a worker could rewrite its own judge.
+            self.argv(_PARTNER_ARGUMENT, question.root or question.cwd),
             cwd=question.cwd,
             env=question.env,
             stdin=question.prompt,
@@ -59,6 +69,16 @@ class CommandAgent:
         return []
 
 
+def _places_of_code(command: list[str], root: Path) -> list[int]:
+    """Which words are paths of what is run. Any later word is the program's data, and stays as it is."""
+    places = [0] if "/" in command[0] else []
+    for at, word in enumerate(command):
+        if not (word.startswith("-") or re.fullmatch(_LAUNCHER, Path(word).name)):
+            # Path.is_file raises for a long word.
+            return [*places, at] if at and os.path.isfile(root / word) else places  # noqa: PTH113
+    return places
+
+
 class CommandWorker:
     """Run anew for each turn, which ends when it exits. It sees edits only by reading the task file again."""
 
@@ -70,7 +90,9 @@ class CommandWorker:
 
     async def tell(self, message: str, cycle: int) -> None:
         desk = self._desk
-        await desk.pane.start(self._agent.argv(message), desk.worktree, {**desk.env, "CCLOOP_CYCLE": str(cycle)})
+        # A script that is not committed is in no worktree.
+        argv = self._agent.argv(message, desk.root, unless_in=desk.worktree)
+        await desk.pane.start(argv, desk.worktree, {**desk.env, "CCLOOP_CYCLE": str(cycle)})
 
     def steer(self, note: str) -> None:
         pass

@@ -51,6 +51,13 @@ def choose_partners(choice: str | list[str], settings: Settings, root: Path, wor
     return chains
 
 
+def reviewer_names(settings: Settings) -> list[str]:
+    """Everyone who reviews at some depth, "auto" included. Empty if nobody does."""
+    depths = (settings.review.deep, settings.review.quick)
+    choices = [*([] if all(depths) else [settings.reviewer]), *filter(None, depths)]
+    return list(dict.fromkeys(name for choice in choices for name in names(choice) if name != "none"))
+
+
 def _automatic(settings: Settings, root: Path, worker: Agent) -> list[str]:
     others = [name for name in VENDORS if name != worker.vendor or name == "claude"]
     return [name for name in others if find_agent(name, settings).installed(root)] or ["claude"]

@@ -78,12 +78,14 @@ def ask_command(
 
     from ccloop.agents.base import Question
     from ccloop.cli.signals import run_until_signalled
-    from ccloop.review.ask import ask
+    from ccloop.review.ask import Reply, ask
 
-    def show(reply: "Reply") -> None:
+    as_json = as_json or not sys.stdout.isatty()
+
+    def show(reply: Reply) -> None:
         if reply.passed_over:
             click.echo(printable(f"{reply.agent} answers in place of {reply.passed_over}"), err=True)
-        if as_json or not sys.stdout.isatty():
+        if as_json:
             click.echo(_as_json(reply, all_messages))
         else:
             _show_text(reply)
@@ -98,13 +100,19 @@ def ask_command(
         lowest_effort=not extended_thinking,
         step_mode=step_mode,
     )
-    replies = run_until_signalled(ask(question, agents, role or "general", show))
+    try:
+        replies = run_until_signalled(ask(question, agents, role or "general", show))
+    except CcloopError as error:
+        # A calling script reads a line for each agent, whatever went wrong.
+        for agent in dict.fromkeys(agents or [""]) if as_json else ():
+            show(Reply(agent, "", None, [], str(error)))
+        raise
     return Exit.ERROR if any(reply.error for reply in replies) else Exit.DONE
 
 
 def _with_input(words: tuple[str, ...]) -> str:
     given = " ".join(word for word in words if word != "-")
-    if "-" not in words and (sys.stdin is None or sys.stdin.isatty()):
+    if sys.stdin is None or ("-" not in words and sys.stdin.isatty()):
         return given
     if given and "-" not in words and not select.select([sys.stdin], [], [], _PIPE_PATIENCE)[0]:
         click.echo("Nothing has come on standard input, so it is left out. To wait for it, add `-`.", err=True)

@@ -14,6 +14,7 @@ from ccloop.config import MAX_WORKERS, Settings, load_settings
 from ccloop.errors import CcloopError, Exit
 from ccloop.journal import Spending
 from ccloop.loop.options import StartOptions
+from ccloop.system.lock import manager_is_alive
 from ccloop.system.project import Project, require_project
 from ccloop.system.text import one_line
 from ccloop.tasks.locate import locate_todo
@@ -67,6 +68,10 @@ def plan_command(
         say(
             f'#{tag} has no route, so {settings.worker} works alone. [routes] preset = "frontend-backend" gives it one.'
         )
+    if start and manager_is_alive(project):
+        # Not an error, which would tempt a caller to plan the same goal again.
+        say("A run is already under way, so none is started. If this is its list, it takes the new tasks too.")
+        return Exit.WORK_REMAINS
     if not start:
         argument = f" {shlex.quote(os.path.relpath(path))}" if out or spec else ""
         say(f"Edit the tasks as you like, then run `ccloop start{argument}`.")
@@ -76,7 +81,7 @@ def plan_command(
 
 
 def _read_goal(words: tuple[str, ...]) -> str:
-    if not words and sys.stdin.isatty():
+    if words in ((), ("-",)) and (sys.stdin is None or (not words and sys.stdin.isatty())):
         raise click.UsageError("Give a goal: text, the name of a file, or `-` for standard input.")
     if words in ((), ("-",)):
         data = sys.stdin.buffer.read(MAX_GOAL_BYTES + 1)

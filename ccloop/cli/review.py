@@ -24,8 +24,9 @@ def review_command(revisions: str | None, goal: str | None, deep: bool, as_json:
     """
     import asyncio
 
+    from ccloop.agents.registry import reviewer_names
     from ccloop.cli.signals import run_until_signalled
-    from ccloop.config import load_settings, names
+    from ccloop.config import load_settings
     from ccloop.journal import Reviewed
     from ccloop.review.findings import has_blocker
     from ccloop.review.handoff import describe_failures
@@ -46,8 +47,7 @@ def review_command(revisions: str | None, goal: str | None, deep: bool, as_json:
     subject = asyncio.run(commits(project, revisions) if revisions else uncommitted(project, settings.copy))
     outcome = Outcome(True)
     if not subject.empty:
-        choices = (settings.review.quick or settings.reviewer, settings.review.deep or settings.reviewer)
-        if all(name == "none" for choice in choices for name in names(choice)):
+        if not reviewer_names(settings):
             raise CcloopError('ccloop.toml has reviewer = "none". Name a reviewer there, or remove the line.')
         if not as_json:
             click.echo(f"Reviewing {revisions or 'uncommitted changes'}...", err=True)

@@ -1,6 +1,5 @@
 """Reading a planner's answer."""
 
-import json
 import re
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from msgspec import inspect
 from ccloop.errors import CcloopError
 from ccloop.planning.markdown import SETTING_LINE
 from ccloop.planning.plan import MAX_TASKS, Plan, PlannedTask, Side
+from ccloop.review.json_objects import json_objects
 from ccloop.tasks.dependencies import Dependencies
 from ccloop.tasks.model import Task
 from ccloop.tasks.todo import parse_todo
@@ -18,14 +18,13 @@ P = TypeVar("P", bound=Plan)
 
 MAX_ANSWER_CHARACTERS = 1_000_000
 
-_OPENING = re.compile(r'\{\s*"')
 _LIST_MARK = re.compile(r"^\s*(?:(?:[-*+]|\d+[.)])\s+)?(?:\[.?\]\s+)?")
 _DONE_WHEN = re.compile(r"[*_]*done when[*_:\s]*", re.IGNORECASE)
 _WRAPPED = re.compile(r"^(`{3,})(?:markdown|md)?\n(.*)^\1$", re.MULTILINE | re.DOTALL)
 
 
-def strict_schema(kind: type) -> dict[str, Any]:
-    """The only form that Codex takes: every property required, and no others."""
+def schema_of(kind: type) -> dict[str, Any]:
+    """It asks for every field, also those that `read_plan` can do without."""
     return _schema(inspect.type_info(kind))
 
 
@@ -46,28 +45,14 @@ def read_plan(answer: str, kind: type[P]) -> P:
     """ValueError if it is no plan. Fields that a plan does not have, such as `verify`, are dropped."""
     if len(answer) > MAX_ANSWER_CHARACTERS:
         raise ValueError("far too long for a plan")
-    found = _last_plan_object(answer)
+    found = [value for _, _, value in json_objects(answer) if isinstance(value.get("tasks"), list)]
     try:
-        plan = msgspec.convert(found or _from_task_list(answer), kind)
+        plan = msgspec.convert(found[-1] if found else _from_task_list(answer), kind)
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
     if found and (vague := [task.id for task in plan.tasks if not task.done_when.strip()]):
         raise ValueError(f"task {vague[0]} does not say when it is done")
     return plan
-
-
-def _last_plan_object(answer: str) -> dict[str, Any] | None:
-    decoder, found, position = json.JSONDecoder(strict=False), None, 0
-    while opening := _OPENING.search(answer, position):
-        try:
-            value, position = decoder.raw_decode(answer, opening.start())
-        except json.JSONDecodeError as error:
-            position = max(error.pos, opening.end())
-        except RecursionError:
-            raise ValueError("nested too deeply") from None
-        else:
-            found = value if isinstance(value.get("tasks"), list) else found
-    return found
 
 
 def _from_task_list(answer: str) -> dict[str, Any]:

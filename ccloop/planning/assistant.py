@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ccloop.agents.base import Agent
 from ccloop.agents.registry import find_agent
-from ccloop.config import Settings, names
+from ccloop.config import Settings
 from ccloop.errors import CcloopError
 from ccloop.journal import Journal, Notice, Spent, Waiting
 from ccloop.loop.assistant import Preparation
@@ -45,9 +45,8 @@ class PlanningAssistant:
         self._partners = Partners(project, settings, redact, lambda *spent: journal.record(Spent(*spent)))
         self._change = change_of(todo_path)
         self._final_review = FinalReview(project, todo_path)
-        has_reviewer = set(names(settings.review.deep or settings.reviewer)) - {"none"}
         # Read now, when the loop has just done so: later, an editor may be in the middle of saving it.
-        self._to_review = read_todo(todo_path) if final_review and has_reviewer else None
+        self._to_review = read_todo(todo_path) if final_review else None
         # By all that a brief is written from, so that a task which is edited meanwhile gets a new one.
         self._briefs: dict[tuple[object, ...], asyncio.Task[str]] = {}
 

@@ -12,11 +12,12 @@ from ccloop.agents.base import Agent
 from ccloop.agents.registry import find_agent
 from ccloop.config import names
 from ccloop.errors import CcloopError
-from ccloop.planning.answers import strict_schema
+from ccloop.planning.answers import schema_of
 from ccloop.planning.partners import Partners, planner_chain
 from ccloop.planning.plan import Plan
 from ccloop.prompts import render
 from ccloop.review.handoff import Handoff, describe_failures
+from ccloop.review.standalone import NOBODY
 from ccloop.system.bell import cancel
 from ccloop.system.git import Git
 from ccloop.system.project import Project
@@ -31,7 +32,6 @@ _ANGLES = (
     "the user's side: interface, behaviour, accessibility, documentation",
 )
 _MAX_FINDINGS_CHARACTERS = 40_000
-_NOBODY = {f"GIT_{who}_{what}": "ccloop" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Drafting:
                 ),
                 escalation_signals="What only the user can decide goes in `questions`. Still give a whole plan.",
             )
-            schema = strict_schema(commission.kind)
+            schema = schema_of(commission.kind)
             consulted = await self._partners.ask(
                 self._planners, handoff, checkout, commission.parse, "", "deep", schema
             )
@@ -118,7 +118,7 @@ class Drafting:
         if consulted.value is None:
             self._tell(f"Going on without the research of {describe_failures(consulted.failures)}")
             return ""
-        findings = self._partners.redact(consulted.value)
+        findings = consulted.value
         if len(findings) > _MAX_FINDINGS_CHARACTERS:
             findings = f"{findings[:_MAX_FINDINGS_CHARACTERS]}\n[The rest is left out.]"
         return f"Research by {agent.name}, on {angle}:\n{fenced(findings)}"
@@ -128,6 +128,6 @@ class Drafting:
 async def _checkout(project: Project) -> AsyncIterator[Path]:
     """What tasks start from: the last commit or, in a new repository, nothing."""
     git = Git(project.root)
-    commit = await git.resolve("HEAD") or await git("commit-tree", await git("mktree"), "-m", "Nothing", env=_NOBODY)
+    commit = await git.resolve("HEAD") or await git("commit-tree", await git("mktree"), "-m", "Nothing", env=NOBODY)
     async with temporary_checkout(project, commit) as checkout:
         yield checkout

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from ccloop.agents.registry import reviewer_names
 from ccloop.config import Settings
 from ccloop.errors import CcloopError
 from ccloop.journal import Finding, Journal, Notice
@@ -71,9 +72,14 @@ class FinalReview:
             return False
         # The branch may have been rebased since.
         fork = await Git(self._project.root).attempt("merge-base", owed.base, head)
-        if not fork.ok:
+        if not (fork.ok and reviewer_names(settings)):
             self._record.unlink()
-            journal.record(Notice(f"No final review: the plan began at {owed.base[:10]}, which is not on this branch."))
+            why = (
+                "there is no reviewer"
+                if fork.ok
+                else f"the plan began at {owed.base[:10]}, which is not on this branch"
+            )
+            journal.record(Notice(f"No final review: {why}."))
             return False
         base = fork.stdout.strip()
         journal.record(Notice(f"Every task has landed. Reviewing the whole change, {base[:10]}..{head[:10]}."))

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ccloop.agents.base import Agent, Depth, Question
-from ccloop.agents.registry import choose_partners, find_agent
+from ccloop.agents.registry import choose_partners, find_agent, reviewer_names
 from ccloop.config import Settings, names
 from ccloop.errors import CcloopError
 from ccloop.journal import Usage
-from ccloop.review.handoff import Consulted, Handoff, consult
+from ccloop.review.handoff import PROJECT_RULES, Consulted, Handoff, consult
 from ccloop.system.project import Project
 
 T = TypeVar("T")
-
-_RULES = "Keep to the project's rules in AGENTS.md, CLAUDE.md or GEMINI.md, if it has any."
 
 
 def planner_chain(settings: Settings, root: Path) -> list[Agent]:
@@ -24,15 +22,15 @@ def planner_chain(settings: Settings, root: Path) -> list[Agent]:
     if settings.planner == "none":
         raise CcloopError('`planner` is "none", so nobody can plan. Name an agent in ccloop.toml, or "auto".')
     worker = find_agent(settings.worker, settings)
-    chain = choose_partners(settings.planner, settings, root, worker)[0]
-    reviewers = [name for name in names(settings.reviewer) if name != "none"]
-    if settings.planner == "auto" and reviewers and "auto" not in reviewers:
-        # Whoever names the reviewers has ruled the other vendors out. A `command` agent is made for its own job.
-        allowed = [
-            find_agent(name, settings) for name in dict.fromkeys([*reviewers, worker.name, *names(settings.fallback)])
-        ]
-        return [agent for agent in allowed if agent.vendor != "command"] or chain
-    return chain
+    reviewers = reviewer_names(settings)
+    if settings.planner != "auto" or not reviewers or "auto" in reviewers:
+        return choose_partners(settings.planner, settings, root, worker)[0]
+    # Whoever names the reviewers has ruled the other vendors out.
+    allowed = [
+        find_agent(name, settings) for name in dict.fromkeys([*reviewers, worker.name, *names(settings.fallback)])
+    ]
+    # A `command` agent is made for its own job, and so plans only when nobody else may.
+    return [agent for agent in allowed if agent.vendor != "command"] or allowed[:1]
 
 
 @dataclass(frozen=True)
@@ -60,9 +58,10 @@ class Partners:
         env = {**os.environ, "CCLOOP_TASK_ID": task_id, "CCLOOP_CYCLE": "1"}
         return await consult(
             chain,
-            replace(handoff, constraints=f"{_RULES}\n\n{handoff.constraints}"),
-            Question("", checkout, self.settings.timeout, env, depth, schema=schema),
+            replace(handoff, constraints=f"{PROJECT_RULES}\n\n{handoff.constraints}"),
+            Question("", checkout, self.settings.timeout, env, depth, schema=schema, root=self.project.root),
             self.redact,
-            parse,
+            # A partner may have read a secret for itself, and a plan is committed.
+            lambda answer: parse(self.redact(answer)),
             on_call=lambda call: self.on_spent(task_id, call.agent, call.answer.usage),
         )

@@ -67,8 +67,7 @@ async def propose_patch(partners: Partners, agent: Agent, task: Task, context: s
         if consulted.value is None:
             tell(f"No patch came back, so the worker does the task alone. {describe_failures(consulted.failures)}")
             return ""
-        # Redacted first, so that what is judged is what the worker gets.
-        patch = await judge(partners.redact(consulted.value), checkout)
+        patch = await judge(consulted.value, checkout)
     if patch.unsafe:
         tell(f"The patch from {agent.name} is withheld: {one_line(patch.unsafe)}. The worker does the task alone.")
         return ""

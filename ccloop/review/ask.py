@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ccloop.agents.base import Agent, Answer, Fault, Question
-from ccloop.agents.registry import choose_partners, find_agent
+from ccloop.agents.registry import choose_partners, find_agent, reviewer_names
 from ccloop.config import Settings, load_settings
 from ccloop.errors import CcloopError
 from ccloop.prompts import render
-from ccloop.review.handoff import READ_ONLY, Call, Handoff, consult, describe_failures
+from ccloop.review.handoff import PROJECT_RULES, READ_ONLY, Call, Handoff, consult, describe_failures
 from ccloop.review.secrets import Redactor
 from ccloop.system.bell import cancel
 from ccloop.system.project import find_project
@@ -38,7 +38,7 @@ async def ask(question: Question, agents: Sequence[str], role: str, on_reply: Ca
     """Ask all the agents at once, or with none named the reviewer. Replies come in the order of `agents`."""
     project = find_project(question.cwd)
     root = project.root if project else question.cwd
-    settings = load_settings(root)
+    settings, question = load_settings(root), replace(question, root=root)
     chains = [[find_agent(name, settings)] for name in dict.fromkeys(agents)] or [_default_chain(settings, root)]
     if question.session:
         chains = [_with_sessions(chain) for chain in chains]
@@ -55,8 +55,7 @@ async def ask(question: Question, agents: Sequence[str], role: str, on_reply: Ca
 
 def _default_chain(settings: Settings, root: Path) -> list[Agent]:
     worker = find_agent(settings.worker, settings)
-    chains = choose_partners(settings.reviewer, settings, root, worker)
-    return (chains or choose_partners("auto", settings, root, worker))[0]
+    return choose_partners(reviewer_names(settings) or "auto", settings, root, worker)[0]
 
 
 def _with_sessions(chain: list[Agent]) -> list[Agent]:
@@ -72,7 +71,7 @@ def _handoff(question: Question, role: str, root: Path, settings: Settings) -> H
         role=render(root, f"ask-{role}"),
         scope="What the question names, and whatever else you need to read here to answer it.",
         question=question.prompt,
-        constraints="Keep to the project's rules in AGENTS.md, CLAUDE.md or GEMINI.md, if it has any.",
+        constraints=PROJECT_RULES,
         output_format=f"What the question asks for; otherwise Markdown, the conclusion first.{language}",
     )
 

@@ -12,6 +12,7 @@ from ccloop.system.text import one_line
 T = TypeVar("T")
 
 READ_ONLY = "Read-only. You may read the files of this checkout. Change nothing, and start no other agent."
+PROJECT_RULES = "Keep to the project's rules in AGENTS.md, CLAUDE.md or GEMINI.md, if it has any."
 
 # Seconds for which an agent that failed in this way is asked last, unless it said when its limit resets.
 _REST = {"limit": 900, "auth": 900, "billing": 900, "server": 300, "timeout": 300}

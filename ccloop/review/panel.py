@@ -1,14 +1,10 @@
 """The reviewers of a project: who they are, and whether and how deeply they are asked."""
 
 import asyncio
-import os
-import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from ccloop.agents.base import Agent
-from ccloop.agents.command import CommandAgent
 from ccloop.agents.registry import choose_partners
 from ccloop.config import Settings
 from ccloop.journal import Event, Finding, Reviewed
@@ -22,8 +18,6 @@ from ccloop.system.text import one_line
 
 __all__ = ["Outcome", "Panel", "ReviewRequest", "render_findings"]
 
-_INTERPRETER = r"(?:ba|da|z)?sh|python[\d.]*|uv|node|deno|bun|tsx|ruby|perl|php"
-
 
 class Panel:
     def __init__(self, settings: Settings, root: Path, redact: Callable[[str], str], worker: Agent) -> None:
@@ -31,7 +25,7 @@ class Panel:
         self._redact = redact
         self._root = root
         quick, deep = (
-            _reviewers(settings.reviewer if choice is None else choice, settings, root, worker)
+            _distinct(choose_partners(choice or settings.reviewer, settings, root, worker))
             for choice in (settings.review.quick, settings.review.deep)
         )
         # A risky change never gets less review than a harmless one.
@@ -90,25 +84,6 @@ class Panel:
         if risk.depth == "quick" and not self._bench.quick:
             return parts, Risk("exempt", "low risk, and no quick reviewer")
         return parts, risk
-
-
-def _reviewers(choice: str | list[str], settings: Settings, root: Path, worker: Agent) -> list[Chain]:
-    chains = _distinct(choose_partners(choice, settings, root, worker))
-    return [[_anchored(agent, root) for agent in chain] for chain in chains]
-
-
-def _anchored(agent: Agent, root: Path) -> Agent:
-    """A reviewer that is a script of the project runs from the user's copy, or a worker could rewrite its own judge."""
-    if not isinstance(agent, CommandAgent):
-        return agent
-    command = list(agent.command)
-    if "/" in command[0]:
-        command[0] = str(root / command[0])
-    if re.fullmatch(_INTERPRETER, Path(command[0]).name):
-        script = next((at for at, word in enumerate(command) if at and word != "run" and word[:1] != "-"), None)
-        if script and os.path.isfile(root / command[script]):  # noqa: PTH113 - Path.is_file raises for a long word
-            command[script] = str(root / command[script])
-    return replace(agent, command=command)
 
 
 def _distinct(chains: list[Chain]) -> list[Chain]:

@@ -101,7 +101,7 @@ class Sitting:
             consulted = await consult(
                 [self._guard.over(agent) for agent in chain],
                 handoff,
-                Question("", request.checkout, settings.timeout, env, depth, schema=SCHEMA),
+                Question("", request.checkout, settings.timeout, env, depth, schema=SCHEMA, root=self._dossier.root),
                 self._bench.redact,
                 lambda answer: self._read(answer, handoff, depth),
                 models=settings.review.deep_models if depth == "deep" else settings.review.quick_models,

@@ -22,8 +22,8 @@ from ccloop.system.worktree import temporary_checkout
 
 _MAX_MESSAGES = 50
 _UNSTATED_GOAL = "Uncommitted work, with no stated task. Judge whether it is correct and safe to commit."
-# The snapshot is on no branch, and must not need the user to have an identity.
-_IDENTITY = {f"GIT_{who}_{what}": "ccloop" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+# For a commit that is on no branch, and so must not need the user to have an identity.
+NOBODY = {f"GIT_{who}_{what}": "ccloop" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ async def uncommitted(project: Project, copy: list[str]) -> Subject:
     parent = await git.resolve("HEAD")
     base = parent or await git("mktree")
     with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index", **_IDENTITY}
+        env = {"GIT_INDEX_FILE": f"{folder}/index", **NOBODY}
         if (project.git_dir / "index").exists():
             # With its times, by which git knows which files it need not read again.
             shutil.copy2(project.git_dir / "index", Path(folder))

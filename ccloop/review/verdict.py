@@ -1,6 +1,5 @@
 """Reading a reviewer's answer. Whatever is in doubt is no verdict, or is not approval."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from typing import Any
 
 from ccloop.journal import Finding
 from ccloop.review.findings import has_blocker
+from ccloop.review.json_objects import json_objects
 
 MAX_ANSWER_CHARS = 200_000
 _QUOTED = "/*quoted*/"
@@ -62,7 +62,7 @@ def read_verdict(answer: str, shown: Callable[[], str], strict: bool = False) ->
     """`shown` gives the prompt. With `strict`, a `revise` that lists only notes is still not approval."""
     if len(answer) > MAX_ANSWER_CHARS:
         raise ValueError("far too long for a verdict")
-    objects = _objects(answer)
+    objects = [(start, end, value) for start, end, value in json_objects(answer) if "verdict" in value]
     if len(objects) != 1 or not _stands_alone(answer, *objects[0][:2]):
         # Among other words, a verdict that is also in the prompt may be a quotation.
         quotable = _squeezed(shown())
@@ -80,31 +80,6 @@ def read_verdict(answer: str, shown: Callable[[], str], strict: bool = False) ->
         if re.search(r"""["']verdict["']\s*:""", answer[objects[-1][1] :]):
             raise ValueError("another verdict follows the approval")
     return verdicts[-1]
-
-
-def _objects(answer: str) -> list[tuple[int, int, dict[str, Any]]]:
-    """Each outermost JSON object that has a verdict, with its span."""
-    # Not strict: models put real line breaks in strings.
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
-    opening = re.compile(r'\{\s*"')
-    found, position = [], 0
-    while match := opening.search(answer, position):
-        try:
-            value, position = decoder.raw_decode(answer, match.start())
-        except json.JSONDecodeError as error:
-            position = max(error.pos, match.end())
-            continue
-        except RecursionError as error:
-            raise ValueError("nested too deeply") from error
-        if "verdict" in value:
-            found.append((match.start(), position, value))
-    return found
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise ValueError("a key is given twice")
-    return dict(pairs)
 
 
 def _stands_alone(answer: str, start: int, end: int) -> bool:

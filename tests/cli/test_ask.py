@@ -127,6 +127,28 @@ def test_each_role_has_its_own_prompt_in_the_whole_contract(repo):
     assert "QUESTION: $(touch x) ${y}" in prompts[0]
 
 
+def test_the_default_is_no_vendor_that_the_review_table_rules_out(repo):
+    repo.write("ccloop.toml", '[review]\nquick = "mine"\ndeep = "mine"\n[agents.mine]\ncommand = ["cat"]\n')
+    assert ask(repo, "Hello")[0]["agent"] == "mine"
+
+
+def test_a_projects_script_is_found_from_any_folder(repo):
+    repo.write("tools/advise", "#!/bin/sh\npwd\n").chmod(0o755)
+    repo.write("ccloop.toml", 'reviewer = "mine"\n[agents.mine]\ncommand = ["tools/advise"]\n')
+    assert ask(repo, "--cd", "tools", "Where?")[0]["agent_messages"] == str(repo.root / "tools")
+
+
+def test_a_script_gets_json_even_when_nobody_could_be_asked(repo):
+    [reply] = ask(repo, "--agent", "nobody", "Hello", expect=1)
+    assert (reply["success"], reply["agent"]) == (False, "nobody")
+    assert "no agent called" in reply["error"]
+
+
+@pytest.mark.parametrize("call", ["ask -", "plan", "plan -"])
+def test_closed_input_is_wrong_usage(repo, call):
+    assert repo.run("sh", "-c", f"ccloop {call} <&-").returncode == 2
+
+
 def test_input_that_never_comes_is_not_waited_for(repo):
     scripted(repo)
     reading, writing = os.pipe()

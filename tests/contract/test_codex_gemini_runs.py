@@ -129,6 +129,12 @@ def test_a_reviewer_gets_the_diff_as_it_is_but_for_a_token(vendor, repo):
     assert "".join(f"\n+{line}" for line in lines) in vendor.last.text
     assert "token = [REDACTED]\n+port = 1" in vendor.last.text
     assert "never inlined" not in vendor.last.text
+
+    # In a run, an added token fails the checks before any review. By hand, the reviewer is still asked.
+    repo.write("added.py", f"TOKEN = '{TOKEN}'\n")
+    vendor.play(verdict(APPROVAL))
+    repo.ccloop("review", expect=3)
+    assert "+TOKEN = '[REDACTED]'" in vendor.last.text
     assert not [each for each in vendor.server.requests + vendor.server.asides if TOKEN in json.dumps(each.body)]
 
 

@@ -93,7 +93,7 @@ def test_researchers_work_side_by_side_and_one_may_fail(repo):
 
 def test_partners_see_neither_copied_files_nor_secrets(repo):
     planner = 'ls -A >> "$OUT/seen"; cat >> "$OUT/seen"; echo x > stray.txt; cat "$OUT/answer"'
-    with_planner(repo, plan(), planner=planner, copy=[".env"])
+    with_planner(repo, plan(approach=f"It found {TOKEN}."), planner=planner, copy=[".env"])
     repo.write(".env", "PASSWORD=correct-horse-battery\n")
     repo.ccloop("plan", f"Log in with {TOKEN} or correct-horse-battery")
     seen = (repo.outside / "seen").read_text() + repo.read("docs/todo.md")

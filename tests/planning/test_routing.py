@@ -70,6 +70,9 @@ def test_an_agent_that_is_not_installed_gives_way(tmp_path, settings_of):
         ('reviewer = "claude"', ["claude"]),
         ('reviewer = "gemini"', ["gemini", "claude"]),
         (f'reviewer = "mine"\n{MINE}', ["claude"]),
+        (f'worker = "mine"\nreviewer = "mine"\n{MINE}', ["mine"]),
+        ('[review]\nquick = "claude"\ndeep = "claude"', ["claude"]),
+        ('[review]\ndeep = "claude"', ["codex", "gemini", "claude"]),
     ],
 )
 def test_plans_go_to_no_vendor_that_the_user_ruled_out(tmp_path, settings_of, toml, chain):

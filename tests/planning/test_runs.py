@@ -45,6 +45,16 @@ def test_start_runs_the_plan_and_the_final_reviews_blockers_become_tasks_once(re
     assert {event["command"] for event in repo.events("verified")} == {"true"}
 
 
+def test_a_run_that_is_under_way_takes_a_second_plan(repo):
+    worker = f'until [ -e "$OUT/go" ]; do sleep 0.02; done; {WRITE_AND_SIGNAL}'
+    with_planner(repo, plan(task("p1")), "- [ ] T1 Log in\n", worker=worker)
+    run = repo.spawn("start", "--foreground")
+    wait_for(lambda: repo.events("run_started"))
+    assert "already under way" in repo.ccloop("plan", "Export", "--start", expect=3).stdout
+    (repo.outside / "go").touch()
+    assert (run.wait(60), repo.landed()) == (0, ["T1", "T2"])
+
+
 def test_the_final_review_outlasts_a_crash_and_covers_what_landed_before_it(repo):
     stall = 'if [ "$CCLOOP_TASK_ID" = T2 ]; then touch "$OUT/second"; until [ -e "$OUT/go" ]; do sleep 0.02; done; fi'
     with_planner(repo, plan(), worker=f"{stall}; {WRITE_AND_SIGNAL}", reviewer=final_reviewer(APPROVE))
@@ -76,6 +86,12 @@ def test_a_final_review_without_a_verdict_is_not_approval(repo):
     with_planner(repo, plan(task("p1")), reviewer=final_reviewer("echo Hello"))
     assert "ccloop review" in repo.ccloop("plan", "Export", "--start", expect=1).stdout
     assert repo.landed() == ["T1"]
+
+
+def test_without_a_reviewer_the_run_says_that_there_is_no_final_review(repo):
+    with_planner(repo, plan(task("p1")), reviewer=None, reviewer_name="none")
+    repo.ccloop("plan", "Export", "--start")
+    assert notices(repo).endswith("No final review: there is no reviewer.")
 
 
 def test_the_next_brief_is_written_while_the_current_task_runs(repo):

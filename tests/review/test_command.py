@@ -83,7 +83,7 @@ def test_a_secret_is_a_blocker_whatever_the_reviewer_says(repo):
     assert GITHUB not in result.stdout + result.stderr + prompt(repo)
 
 
-@pytest.mark.parametrize("command", [["./judge"], ["sh", "-e", "judge"]])
+@pytest.mark.parametrize("command", [["./judge"], ["sh", "-e", "judge"], ["env", "sh", "judge"]])
 def test_a_change_cannot_rewrite_its_own_reviewer(repo, command):
     repo.write("judge", f"#!/bin/sh\n{REVISE}\n").chmod(0o755)
     repo.project("", reviewer=None, reviewer_name="judge", tables=f"[agents.judge]\ncommand = {json.dumps(command)}\n")
