@@ -8,9 +8,13 @@ _MARKER = r"(?:[-*+]|\d{1,9}[.)])"
 _ITEM = re.compile(
     r"\s*(?:[-*+]|(?P<number>\d{1,9})[.)])\s+"
     # A link such as `[x](url)` and a type such as `[]int` are no boxes.
-    r"(?:\[(?P<mark>\s{1,3}|[xX]|(?=\]\s|\]$)|\s[xX]\s?|[xX]\s|[^\w\s\]]\ufe0f?)\](?![(\[:])(?P<star>\\?\*(?=\s))?)?"
+    r"(?:\[(?P<mark>\s{1,3}|[xX]|(?=\]\s|\]$)|\s[xX]\s?|[xX]\s|[vVoO]|[^\w\s\]]\ufe0f?)\](?![(\[:])(?P<star>\\?\*(?=\s))?)?"
 )
-LOOKS_LIKE_BOX = re.compile(rf"[\s>]*(?:(?:{_MARKER}|#{{1,6}}|[•・–—－])\s*){{0,4}}[\[［][\sxX][\]］](?![(\[:])")
+LOOKS_LIKE_BOX = re.compile(
+    rf"[\s>]*(?:(?:{_MARKER}|[a-z][.)]|#{{1,6}}|[•・–—－])\s*){{0,4}}(?:[\[［][\sxX][\]］](?![(\[:])|☐)"
+)
+# The whole of a title, but for an id before it and a remark after it: `T3 ~~Add a cache~~ (not needed)`.
+_STRUCK_OUT = re.compile(r"(?:[A-Z]{0,10}-?[0-9][0-9.]*:? )?~~[^~]+~~\.?(?:\s*\(.*\)|\s+[-–—]\s.*)?")
 
 
 class Box(Enum):
@@ -23,6 +27,8 @@ class Box(Enum):
     ODD = "odd"
     # An open box with no words after it.
     BLANK = "blank"
+    # An open box whose words are struck out, which is how people cancel a task.
+    STRUCK = "struck"
 
 
 def read_item(line: str) -> tuple[Box, str, str]:
@@ -40,6 +46,8 @@ def read_item(line: str) -> tuple[Box, str, str]:
         box = Box.NONE if mark.strip() else Box.BLANK
     elif mark.strip():
         box = Box.TICKED
+    elif "~~" in text and _STRUCK_OUT.fullmatch(text):
+        box = Box.STRUCK
     else:
         box = Box.OPTIONAL if star else Box.OPEN
     return box, text, number

@@ -34,12 +34,15 @@ class Dependencies:
 
     def _resolve(self, task: Task) -> tuple[str, ...]:
         found: list[str] = []
+        unknown = []
         for name in task.after or ():
             ids = self._look_up(name, task) or self._range(name, task)
-            if not ids and not task.done:
-                self._report_unknown(task, name)
+            if not ids:
+                unknown.append(name)
             # A task that names its own group means the others in it.
             found += [each for each in ids if each != task.id or len(ids) == 1] if ids else [name]
+        if unknown and not task.done:
+            self._report_unknown(task, unknown)
         return tuple(dict.fromkeys(found))
 
     def _look_up(self, name: str, task: Task) -> list[str]:
@@ -60,13 +63,14 @@ class Dependencies:
                 return [each.id for each in self._todo.tasks[self._positions[first[0]] : self._positions[last[-1]] + 1]]
         return []
 
-    def _report_unknown(self, task: Task, name: str) -> None:
+    def _report_unknown(self, task: Task, names: list[str]) -> None:
         # Guessing is slow on a long list, so only the first mistake gets a guess.
-        guesses = [] if self.problems else get_close_matches(name, self._todo.by_id, 1, 0.7)
+        guesses = [] if self.problems else get_close_matches(names[0], self._todo.by_id, 1, 0.7)
         guess = f" Did you mean {guesses[0]}?" if guesses and guesses[0] != task.id else ""
+        fault = "that is an unknown id" if len(names) == 1 else "those are unknown ids"
         self.problems.append(
-            f"{self._todo.name}, line {task.after_line}: task {task.id} (line {task.line}) comes after {name!r}, "
-            f"but that is an unknown id.{guess} Correct or remove it; `ccloop list` shows the ids."
+            f"{self._todo.name}, line {task.after_line}: task {task.id} (line {task.line}) comes after "
+            f"{', '.join(map(repr, names))}, but {fault}.{guess} Correct the line; `ccloop list` shows the ids."
         )
 
     def _sort(self) -> list[str]:

@@ -20,7 +20,7 @@ _REMARK = re.compile(r"\([^()]*\)|<!--.{0,500}?-->")
 _RANGE_SIGN = re.compile(r"(?<=[0-9]) ?(?:[–—]|\.\.|- | through | to ) ?(?=[A-Z0-9])")
 _NAME = re.compile(r"[^\s,;，、&`*\[\]\"'#]+")
 _NOT_NAMES = frozenset(("and", "task", "tasks", "step", "iteration", "none", "nothing", "n/a", "-", "—", ""))
-_NO = re.compile(r"(?:no|false|never|off|skip|manual(?:ly)?)\b(?![-/])", re.IGNORECASE)
+_NO = re.compile(r"[`*\"']*(?:no|false|never|off|skip|manual(?:ly)?)\b(?![-/])(?P<sentence> +\w)?", re.IGNORECASE)
 
 
 class Fields(Struct):
@@ -96,7 +96,7 @@ def _set(fields: Fields, key: str, value: str, line: int) -> None:
             name = _REMARK.sub("", value).strip("`*\"'@. ")
             if key == "agent" or " " not in name:
                 fields.agent = name or None
-        case "run" if _NO.match(value.lstrip("`*\"'")):
+        case "run" if (no := _NO.match(value)) and (key == "run" or not no["sentence"]):
             fields.runnable = False
 
 

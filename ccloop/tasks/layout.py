@@ -14,6 +14,7 @@ _NOT_RUN = {
     Box.OPTIONAL: "`[ ]*` marks this as optional, so it is not run. Remove the star to run it.",
     Box.ODD: "this box is neither open nor ticked, so it is not run. Write `[ ]` or `[x]`.",
     Box.BLANK: "this box has no text, so it is not run.",
+    Box.STRUCK: "this is struck out, so it is not run. Remove the `~~` to run it.",
 }
 
 

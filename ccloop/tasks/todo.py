@@ -109,7 +109,9 @@ def parse_todo(data: bytes, name: str = "todo") -> Todo:
     tasks = [task for entry in layout.entries for task in _tasks_in(entry, layout, lines, by_id)]
     warnings = [f"{name}, line {line + 1}: {problem}" for line, problem in sorted(layout.problems.items())]
     if not layout.has_boxes:
-        warnings.insert(0, f"{name} has no checkboxes. Write each task as a line such as `- [ ] Add a login page`.")
+        where = " outside comments and code" if b"- [ ]" in data and not warnings else ""
+        advice = "Write each task as a line such as `- [ ] Add a login page`."
+        warnings.insert(0, f"{name} has no checkboxes{where}. {advice}")
     return Todo(name, data, tasks, by_id, warnings, layout.has_boxes, lines, layout)
 
 

@@ -57,3 +57,9 @@ def test_the_example_in_the_manual(repo):
     todo, shown = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)
     repo.write("docs/todo.md", todo)
     assert repo.ccloop("list").stdout == shown
+
+
+def test_a_sentence_in_after_gets_one_warning(repo):
+    repo.write("docs/todo.md", "- [ ] Deploy\n  after: the login fix\n")
+    (warning,) = json.loads(repo.ccloop("list", "--json").stdout)["warnings"]
+    assert "'the', 'login', 'fix'" in warning

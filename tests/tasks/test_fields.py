@@ -34,6 +34,9 @@ def task(title, *lines):
         ("- Verify: the page loads", "verify", None),
         ("- run: no (needs a person)", "runnable", False),
         ("- Run: node build.js", "runnable", True),
+        ("- Run: manually check the page afterwards", "runnable", True),
+        ("- **Run:** No, ask first", "runnable", False),
+        ("- run: manually by the admin", "runnable", False),
         ("- #Frontend, see #12 and `#fff`", "tags", ("frontend",)),
     ],
 )

@@ -63,7 +63,8 @@ def test_boxes_in_code_comments_and_front_matter_are_text():
 @pytest.mark.parametrize(
     "text",
     ["- [-] a", "- [~] a", "- [ ]* a", "- [ x] a", "- [ ]", "-[ ] a", "[ ] a", "> - [ ] a", "- ［ ］ a", "## [ ] a",
-     "    - [ ] a", "```\n- [ ] a", "<!--\n- [ ] a", "- [-] a\n  - [ ] inside"],
+     "    - [ ] a", "```\n- [ ] a", "<!--\n- [ ] a", "- [-] a\n  - [ ] inside",
+     "- [ ] ~~a~~", "- [ ] T3 ~~a b~~ (not needed)", "- [v] a", "- ☐ a", "a. [ ] a"],
 )  # fmt: skip
 def test_a_box_that_is_not_run_gets_a_warning_with_its_line(text):
     todo = parse_todo(f"- [ ] Real\n\n# Other\n\n{text}\n".encode(), "plan.md")
@@ -75,6 +76,11 @@ def test_no_boxes_is_not_all_done():
     empty, finished = parse("# Ideas\n- a plain bullet\n"), parse("- [x] a\n")
     assert not empty.has_boxes and "no checkboxes" in empty.warnings[0]
     assert finished.has_boxes and not finished.warnings
+    assert "outside comments" in parse("<!--\n- [ ] An example\n-->\n").warnings[0]
+
+
+def test_a_title_that_is_only_partly_struck_out_is_run():
+    assert len(titles(parse("- [ ] ~~Redis~~ Valkey as the cache\n- [ ] ~~a~~ b ~~c~~\n"))) == 2
 
 
 @pytest.mark.parametrize(
