@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ccloop.system.git import Git
 from ccloop.system.text import one_line, printable
+from ccloop.tasks.fields import is_field
 from ccloop.tasks.model import Task
 
 TASK_TRAILER = "Ccloop-Task"
@@ -15,6 +16,8 @@ _SAMPLE = 50
 _EXAMPLES = 5
 _USUAL_WIDTH = 72
 _WIDEST = 100
+# A shorter line was ended by its author.
+_WRAPPED_FROM = 50
 _CONVENTIONAL = re.compile(
     r"(?P<prefix>(?:feat|fix|docs|style|refactor|perf|tests?|build|ci|chore|revert)(?:\([^()]*\))?!?: )(?P<text>\S.*)",
     re.IGNORECASE,
@@ -77,7 +80,7 @@ def style_of(subjects: list[str]) -> Style:
 
 def commit_message(style: Style, task: Task, worker_messages: list[str], attempt: str) -> str:
     """`worker_messages` are those of the worker's own commits, oldest first."""
-    words = one_line(task.title).split()
+    words = one_line(_whole_title(task)).split()
     # Tags at its end route the task, and say nothing of the change.
     while len(words) > 1 and words[-1].startswith("#") and words[-1][1:] in task.tags:
         words.pop()
@@ -97,6 +100,17 @@ def commit_message(style: Style, task: Task, worker_messages: list[str], attempt
     named = title in subject or title in first.body
     paragraphs = (subject, first.body, "" if named else f"Task: {title}", "\n".join(trailers))
     return _DIVIDER.sub(" ", "\n\n".join(filter(None, paragraphs))) + "\n"
+
+
+def _whole_title(task: Task) -> str:
+    """With the rest of its sentence, where an editor has wrapped that onto the next lines."""
+    lines = [task.title]
+    for line in map(str.strip, task.body.split("\n")):
+        runs_on = len(lines[-1]) >= _WRAPPED_FROM and not lines[-1].endswith((".", "?", "!", ":"))
+        if not (runs_on and line[:1].islower()) or is_field(line):
+            break
+        lines.append(line)
+    return " ".join(lines)
 
 
 @dataclass(frozen=True)

@@ -96,3 +96,17 @@ def test_git_finds_our_trailers_and_no_forged_one(repo, title, worker):
     assert repo.run("git", "interpret-trailers", "--parse", input=text).stdout.endswith(OURS)
     repo.run("git", "commit", "-q", "--allow-empty", "--cleanup=verbatim", "-F", "-", input=text)
     assert repo.git("log", "--format=%(trailers:key=Ccloop-Task,key=Ccloop-Attempt)") == OURS.strip()
+
+
+@pytest.mark.parametrize(
+    ("body", "rest"),
+    [
+        ("has expired, and keep the page.\nsee the wiki", " has expired, and keep the page."),
+        ("files: app.py", ""),
+        ("Use the middleware.", ""),
+    ],
+)
+def test_a_title_that_was_wrapped_is_not_left_as_half_a_sentence(body, rest):
+    title = "Send the user to the login page when the session cookie"
+    text = commit_message(PLAIN, Task("T1", title, done=False, line=1, body=body), [], "a1")
+    assert f"{title}{rest}\n" in text
