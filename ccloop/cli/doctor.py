@@ -1,6 +1,5 @@
 """`ccloop doctor`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import click
 
 from ccloop.errors import Exit
 from ccloop.system.text import one_line
+from ccloop.views.terminal import colour_allowed, columns, wrapped
 
 if TYPE_CHECKING:
     from ccloop.loop.doctor import Check
@@ -44,6 +44,7 @@ def doctor_command(live: bool) -> int:
 def _show(check: "Check") -> None:
     mark, colour = ("FAIL", "red") if check.fatal else ("warn", "yellow") if check.problems else ("ok", "green")
     lines = [check.found, *(text for problem in check.problems for text in (problem.what, problem.fix))]
-    text = f"\n{'':{_SUBJECT_WIDTH + 7}}".join(one_line(line) for line in lines if line)
-    shown = f"{mark:4}" if os.environ.get("NO_COLOR") else click.style(f"{mark:4}", fg=colour)
+    indent = " " * (_SUBJECT_WIDTH + 7)
+    text = "\n".join(wrapped(indent, one_line(line), columns()) for line in lines if line).lstrip()
+    shown = click.style(f"{mark:4}", fg=colour) if colour_allowed() else f"{mark:4}"
     click.echo(f"{shown}  {one_line(check.subject):{_SUBJECT_WIDTH}} {text}")

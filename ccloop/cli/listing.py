@@ -19,9 +19,9 @@ def list_command(todo: str | None, as_json: bool) -> None:
     from ccloop.config import RouteSettings, load_settings
     from ccloop.system.project import find_project
     from ccloop.system.text import one_line
-    from ccloop.tasks.listing import Listing
     from ccloop.tasks.locate import locate_todo
     from ccloop.tasks.todo import read_todo
+    from ccloop.views.listing import Listing
 
     cwd = Path.cwd()
     project = find_project(cwd)

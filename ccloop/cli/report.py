@@ -16,13 +16,17 @@ from ccloop.errors import CcloopError
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write one self-contained page, with a timeline, in place of Markdown.",
 )
-def report_command(html_file: Path | None) -> None:
+@click.option(
+    "--run", "number", type=click.IntRange(1), metavar="N", help="An earlier run, by its number in logs/runs."
+)
+def report_command(html_file: Path | None, number: int | None) -> None:
     """Say what the current or last run did, task by task, in Markdown fit for a pull request."""
     from ccloop.system.project import require_project
-    from ccloop.views.current import current_history
+    from ccloop.views.current import current_history, earlier_history
 
     gc.disable()
-    _, run, events = current_history(require_project(Path.cwd()))
+    project = require_project(Path.cwd())
+    _, run, events = earlier_history(project, number) if number else current_history(project)
     if run.started is None:
         raise CcloopError("There is no run to report on. Begin one with `ccloop start`.")
     if html_file is None:

@@ -1,11 +1,11 @@
-"""Which commit a task landed as, from its journal and from git. Quick to import, for `status`."""
+"""Which commit or branch holds a task's work, from its journal and from git. Quick to import, for `status`."""
 
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ccloop.journal import Event, ListRead, TaskEnded, TaskStarted
-from ccloop.system.project import Project
+from ccloop.system.project import BRANCH_PREFIX, Project
 
 
 @dataclass(frozen=True)
@@ -34,20 +34,22 @@ def landings(events: Iterable[Event]) -> dict[str, Landing]:
 
 
 def landed_attempts(project: Project, branch: str, since: str) -> dict[str, str] | None:
-    """Attempt -> commit, for the branch's commits after `since`; None if git cannot say.
-
-    Not through `system.git`, which alone takes longer to import than `status` may take in all.
-    """
+    """Attempt -> commit, for the branch's commits after `since`; None if git cannot say."""
     shown = ("--no-commit-header", "--format=%H %(trailers:key=Ccloop-Attempt,valueonly,separator=%x20)")
+    lines = _git(project, "rev-list", *shown, "--grep=^Ccloop-Attempt: ", f"refs/heads/{branch}", f"^{since}", "--")
+    return None if lines is None else {attempt: row[0] for row in map(str.split, lines) for attempt in row[1:]}
+
+
+def task_branches(project: Project) -> set[str] | None:
+    """None if git cannot say."""
+    lines = _git(project, "for-each-ref", "--format=%(refname:lstrip=2)", f"refs/heads/{BRANCH_PREFIX}")
+    return None if lines is None else set(lines)
+
+
+def _git(project: Project, *args: str) -> list[str] | None:
+    """Not through `system.git`, which alone takes longer to import than `status` may take in all."""
     try:
-        result = subprocess.run(
-            ["git", "rev-list", *shown, "--grep=^Ccloop-Attempt: ", f"refs/heads/{branch}", f"^{since}", "--"],
-            cwd=project.root,
-            capture_output=True,
-            check=True,
-            timeout=30,
-        )
+        result = subprocess.run(["git", *args], cwd=project.root, capture_output=True, check=True, timeout=30)
     except (OSError, subprocess.SubprocessError):
         return None
-    rows = [line.split() for line in result.stdout.decode("utf-8", "replace").splitlines()]
-    return {attempt: row[0] for row in rows for attempt in row[1:]}
+    return result.stdout.decode("utf-8", "replace").splitlines()

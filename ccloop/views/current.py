@@ -1,14 +1,21 @@
 """The last run as it truly stands: the lock, git and the todo file all outrank its journal."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ccloop.errors import CcloopError
-from ccloop.journal import Based, Event, Run, RunEnded, RunStarted, fold, read_events, run_dirs
+from ccloop.journal import Based, Event, Notice, Run, RunEnded, RunStarted, fold, read_events, run_dirs
 from ccloop.system.files import read_text
 from ccloop.system.lock import manager_is_alive
 from ccloop.system.project import Project
-from ccloop.views.words import start_command
+from ccloop.views.words import counted, start_command
+
+if TYPE_CHECKING:
+    from ccloop.tasks.todo import Todo
+
+_COMMENT_OR_OPEN_BOX = re.compile(r"<!--.*?(?:-->|\Z)|(\[ ?\])", re.DOTALL)
 
 
 def current_run(project: Project) -> tuple[Path | None, Run]:
@@ -26,8 +33,7 @@ def current_history(project: Project) -> tuple[Path | None, Run, list[Event]]:
     # Whatever changed after this moment, the journal has not heard of.
     known_until = run.ended.at if run.ended else 0
     if run.started and not run.ended and not was_alive and not manager_is_alive(project):
-        cause = "The manager died before it could end the run."
-        run.apply(RunEnded("crashed", cause, start_command(run), at=run.last_event_at))
+        _end_as_crashed(run)
     if run.started and run.ended:
         if run.pending or _changed_since(project.common_dir / "refs/heads" / run.started.branch, known_until):
             _heed_git(project, run, run.started, events)
@@ -35,7 +41,30 @@ def current_history(project: Project) -> tuple[Path | None, Run, list[Event]]:
             _heed_todo(project, run, run.started)
         if run.ended.code == "done" and any(task.state == "open" for task in run.tasks.values()):
             run.ended = RunEnded("tasks_left", "Tasks were opened again after the run.", at=run.ended.at)
+        elif run.ended.code == "done":
+            _note_other_tasks(project, run, run.started)
+        _forget_removed_branches(project, run)
     return folders[-1], run, events
+
+
+def earlier_history(project: Project, number: int) -> tuple[Path | None, Run, list[Event]]:
+    """A run as it ended. Only the last one is checked against what has happened since."""
+    folders = run_dirs(project.runs)
+    folder = next((each for each in folders if each.name.startswith(f"{number:04}-")), None)
+    if folder is None:
+        raise CcloopError(f"There is no run {number}. The folders in {project.runs} begin with the runs' numbers.")
+    if folder == folders[-1]:
+        return current_history(project)
+    events = read_events(folder)
+    run = fold(events)
+    if not run.ended:
+        _end_as_crashed(run)
+    return folder, run, events
+
+
+def _end_as_crashed(run: Run) -> None:
+    cause = "The manager died before it could end the run."
+    run.apply(RunEnded("crashed", cause, start_command(run), at=run.last_event_at))
 
 
 def _changed_since(path: Path, moment: float) -> bool:
@@ -64,18 +93,45 @@ def _heed_git(project: Project, run: Run, started: RunStarted, events: Sequence[
             task.state, task.commit, task.branch = "landed", commits[task.attempt], ""
 
 
-def _heed_todo(project: Project, run: Run, started: RunStarted) -> None:
+def _forget_removed_branches(project: Project, run: Run) -> None:
+    heads = project.common_dir / "refs/heads"
+    # git is asked only about those that are not plain files, which is rare.
+    if doubtful := [task for task in run.tasks.values() if task.branch and not (heads / task.branch).is_file()]:
+        from ccloop.loop.history import task_branches
+
+        if (branches := task_branches(project)) is not None:
+            for task in doubtful:
+                task.branch = task.branch if task.branch in branches else ""
+
+
+def _todo_of(project: Project, started: RunStarted) -> "Todo | None":
     # On another branch the file is that branch's. With reftable storage, HEAD says ".invalid".
     if read_text(project.git_dir / "HEAD").strip().removeprefix("ref: refs/heads/") not in (started.branch, ".invalid"):
-        return
+        return None
     from ccloop.tasks.todo import read_todo
 
     try:
-        listed = read_todo(project.root / started.todo).by_id
+        return read_todo(project.root / started.todo)
     except (CcloopError, OSError):
+        return None
+
+
+def _note_other_tasks(project: Project, run: Run, started: RunStarted) -> None:
+    """A run of one task, as by `retry`, is done long before its list is."""
+    # The reader is slow to import, and a finished list does not need it.
+    if not any(_COMMENT_OR_OPEN_BOX.findall(read_text(project.root / started.todo))):
+        return
+    todo = _todo_of(project, started)
+    if todo and (left := sum(task.runnable and not task.done for task in todo.tasks if task.id not in run.tasks)):
+        text = f"{started.todo} has {counted(left, 'other open task')}, for `{start_command(run)}`."
+        run.notices.append(Notice(text, at=run.last_event_at))
+
+
+def _heed_todo(project: Project, run: Run, started: RunStarted) -> None:
+    if (todo := _todo_of(project, started)) is None:
         return
     for task in run.tasks.values():
-        now = listed.get(task.id)
+        now = todo.by_id.get(task.id)
         if task.state != "landed":
             if now is None or now.done:
                 task.state, task.reason = "skipped", f"{'ticked by hand' if now else 'no longer'} in {started.todo}"

@@ -10,11 +10,13 @@ from rich.text import Text
 from ccloop.journal import Run, TaskRecord
 from ccloop.views import words
 from ccloop.views.lines import Line
+from ccloop.views.terminal import colour_allowed
 
 _TONES = {"plain": "", "good": "green", "bad": "red", "urgent": "bold yellow"}
 _STATES = {"running": "green", "finished": "green", "paused": "yellow", "waiting": "yellow", "stopped": "red"}
 _STAGES = {"working": "cyan", "checking": "magenta", "landing": "green", "waiting": "yellow"}
-_ID_WIDTH = 16
+# Blocked tasks wait for the user, so in a small pane they take rows from the log.
+_BLOCKED_ROWS = 3
 
 
 def dashboard(
@@ -22,13 +24,15 @@ def dashboard(
 ) -> list[Text]:
     """Exactly `height` rows. Room goes first to what needs the user, then to the active tasks."""
     inner = max(1, width - 2)
-    needs = _capped(_needs(run, inner), max(1, height // 4))
     heading = [_header(run, inner, now), _progress(run, inner, now)]
-    room = height - len(needs) - len(heading) - 1
-    active = _capped(_active(run, inner, now), room)
+    active = _active(run, inner, now)
+    room = height - len(heading) - 1
+    needs = _capped(_needs(run, inner), max(1, height // 4, room - len(active)))
+    room -= len(needs)
+    active = _capped(active, room)
     room -= len(active)
-    blocked = [task for task in run.tasks.values() if task.state == "blocked"]
-    needs += _capped([_blocked(task) for task in reversed(blocked[-height:])], min(room, max(1, room // 4)))
+    blocked = [task for task in run.tasks.values() if task.state == "blocked"][-height:]
+    needs += _capped([*map(_blocked, reversed(blocked))], min(room, max(_BLOCKED_ROWS, room // 4)))
     room = height - len(needs) - len(heading) - len(active) - 1
     gaps = 3 if room >= 10 else 0
     room -= gaps
@@ -42,7 +46,7 @@ def dashboard(
 
 
 def painted(rows: Sequence[Text]) -> list[str]:
-    colours = words.colour_allowed()
+    colours = colour_allowed()
     console = Console(file=io.StringIO(), force_terminal=True, color_system="standard" if colours else None)
     with console.capture() as capture:
         console.print(Text("\n").join(rows), soft_wrap=True, end="")
@@ -124,7 +128,7 @@ def _progress(run: Run, width: int, now: float) -> Text:
 
 def _active(run: Run, width: int, now: float) -> list[Text]:
     tasks = sorted((task for task in run.pending if task.state != "open"), key=lambda task: task.slot)
-    ids = min(_ID_WIDTH, max((cell_len(task.id) for task in tasks), default=0))
+    ids = min(_id_room(width), max((cell_len(task.id) for task in tasks), default=0))
     agents = min(16, width // 4, max((cell_len(task.agent) for task in tasks), default=0))
     rows = []
     for task in tasks:
@@ -149,6 +153,11 @@ def _active(run: Run, width: int, now: float) -> list[Text]:
     return rows
 
 
+def _id_room(width: int) -> int:
+    """Commands take an id whole, so it is cut only where it would crowd out the rest."""
+    return max(16, width // 4 if width >= 100 else 0)
+
+
 def _blocked(task: TaskRecord) -> Text:
     label = Text(" BLOCKED ", "bold black on red")
     return Text.assemble(label, " ", (words.brief(task.id), "bold"), " ", words.brief(task.reason))
@@ -164,7 +173,7 @@ def _section(title: str, lines: Sequence[Line], room: int, width: int) -> list[T
         Text.assemble(
             (line.time, "dim"),
             " ",
-            _fitted(Text(line.task, "bold"), _ID_WIDTH) + " " if line.task else "",
+            _fitted(Text(line.task, "bold"), _id_room(width)) + " " if line.task else "",
             (line.text, _TONES[line.tone]),
         )
         for line in shown

@@ -99,7 +99,10 @@ def _section(run: Run, task: TaskRecord, history: Timeline) -> Section:
     checks = history.checks.get(task.id, [])
     verifies = [check for check in checks if isinstance(check, Verified)]
     for check in checks:
-        facts.append(_review(check) if isinstance(check, Reviewed) else _verify(check, check is verifies[-1]))
+        if isinstance(check, Reviewed):
+            facts.append(_review(check))
+        else:
+            facts.append(_verify(check, check is verifies[-1], id(check) in history.replaced))
     if task.state == "landed":
         facts += [] if verifies else [Fact("Verify", ["not run"])]
         facts += [] if len(checks) > len(verifies) else [Fact("Review", ["none"])]
@@ -108,10 +111,13 @@ def _section(run: Run, task: TaskRecord, history: Timeline) -> Section:
     return Section(task, [*row, *figures], facts)
 
 
-def _verify(check: Verified, is_last: bool) -> Fact:
+def _verify(check: Verified, is_last: bool, replaced: bool) -> Fact:
     outcome = f" {'passed' if check.passed else 'failed'} in {words.duration(check.seconds)}"
+    # Unexplained, a failure and then a pass would read as trying until the tests agree.
+    outcome += ", and was run again, as the code that it would land on had changed" if replaced else ""
     tail = last_lines(check.tail, TAIL_LINES) if is_last and not check.passed else ""
-    return Fact(f"Verify, cycle {check.cycle}", [Code(check.command), outcome], output=tail, bad=not check.passed)
+    bad = not (check.passed or replaced)
+    return Fact(f"Verify, cycle {check.cycle}", [Code(check.command), outcome], output=tail, bad=bad)
 
 
 def _review(review: Reviewed) -> Fact:

@@ -41,7 +41,7 @@ def _say(event: Event, run: Run) -> tuple[str, Tone]:
         case events.Staged(stage="checking"):
             return f"checking, cycle {event.cycle}", "plain"
         case events.Waiting() if event.reason:
-            return _attention(f"waiting: {words.wait(event)}", event.needs_user)
+            return _attention(("" if event.needs_user else "waiting: ") + words.wait(event), event.needs_user)
         case events.Verified():
             outcome = "passed" if event.passed else "failed"
             return f"verify {outcome} in {words.duration(event.seconds)}", "good" if event.passed else "bad"

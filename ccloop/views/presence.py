@@ -11,7 +11,7 @@ from ccloop.system.files import write_atomically
 from ccloop.system.project import Project
 from ccloop.system.tmux import Tmux
 from ccloop.views.audience import Audience
-from ccloop.views.board import Board, tmux_hints
+from ccloop.views.display import Display, tmux_hints
 from ccloop.views.lines import log_line
 from ccloop.views.notify import Notifier
 from ccloop.views.outlet import Outlet
@@ -26,10 +26,10 @@ async def presenting(
     """Enter before RunStarted is recorded, and leave after RunEnded."""
     run = journal.run
     outlet = Outlet(1)
-    board = Board(outlet, run, lambda: [*tmux_hints(audience, run), "Ctrl+C stop"])
+    display = Display(outlet, run, lambda: [*tmux_hints(audience, run), "Ctrl+C stop"])
     audience: Audience = Audience(
         tmux,
-        on_change=lambda: board.show(audience.present and mode == "dashboard"),
+        on_change=lambda: display.show(audience.present and mode == "dashboard"),
         dressing=lambda: status_line(run, audience) + pane_title(audience),
     )
 
@@ -53,9 +53,9 @@ async def presenting(
             stack.callback(journal.listeners.remove, guarded)
 
         stack.push_async_callback(outlet.close)
-        stack.callback(board.close)
+        stack.callback(display.close)
         await stack.enter_async_context(audience)
-        listen(print_line if mode == "lines" else board.hear)
+        listen(print_line if mode == "lines" else display.hear)
         listen(lambda _: audience.refresh())
         listen(write_report)
         if settings.notify:

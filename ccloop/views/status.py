@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ccloop.journal import Run, TaskRecord
 from ccloop.views import words
-from ccloop.views.summary import headline, way_on
+from ccloop.views.summary import closing, details, headline
+from ccloop.views.terminal import columns, room, wrapped
 
 SHOWN = 15
 
@@ -62,17 +63,19 @@ def _task_data(task: TaskRecord) -> dict[str, object]:
 
 
 def status_text(run: Run) -> str:
-    lines = [headline(run), *(f"Needs you: {words.brief(need, 1000)}" for need in words.needs(run))]
+    width = columns()
+    lines = headline(run, width)
+    lines += [wrapped("Needs you: ", words.brief(need, 1000), width) for need in words.needs(run)]
     shown, left_out = _worth_showing(run)
-    width = max((len(task.id) for task in shown), default=0)
+    id_width = max((len(task.id) for task in shown), default=0)
     lines += [""] if shown else []
     for task in shown:
-        lines.append(f"{task.state:<8}  {words.brief(task.id):<{width}}  {words.brief(task.title, 70)}{_facts(task)}")
-        if reason := words.reason(task):
-            lines.append(f"{'':<{width + 12}}{'waiting: ' if task.waiting else ''}{words.brief(reason, 300)}")
+        lead, facts = f"{task.state:<8}  {words.brief(task.id):<{id_width}}  ", _facts(task)
+        lines.append(lead + words.brief(task.title, room(width, len(lead + facts), 70)) + facts)
+        lines += details(task, 10, width)
     if left_out:
         lines.append(f"and {left_out:,} more, in `ccloop report`")
-    return "\n".join([*lines, *way_on(run)])
+    return "\n".join([*lines, *closing(run, width)])
 
 
 def _worth_showing(run: Run) -> tuple[list[TaskRecord], int]:
@@ -91,4 +94,4 @@ def _facts(task: TaskRecord) -> str:
         stage = f"{task.stage}, " if task.stage != task.state else ""
         elapsed = words.duration(time.time() - (task.started_at or 0))
         return f"  ({stage}cycle {task.cycle}, {words.brief(task.agent)}, {elapsed})"
-    return f"  ({where})" if (where := task.commit[:7] or task.branch) else ""
+    return f"  ({task.commit[:7]})" if task.commit else ""

@@ -4,6 +4,7 @@ from ccloop.journal import Run
 from ccloop.system.tmux import literal
 from ccloop.views import words
 from ccloop.views.audience import Audience, Command
+from ccloop.views.terminal import colour_allowed
 
 
 def status_line(run: Run, audience: Audience) -> list[Command]:
@@ -14,7 +15,7 @@ def status_line(run: Run, audience: Audience) -> list[Command]:
     detach = f"{audience.keys.detach} to detach" if audience.keys.detach else "close the terminal to detach"
     options = {
         "status": "on",
-        "status-style": "fg=colour252,bg=colour238" if words.colour_allowed() else "reverse",
+        "status-style": "fg=colour252,bg=colour238" if colour_allowed() else "reverse",
         "status-left-length": "60",
         "status-right-length": "60",
         "status-left": f" #[bold]{', '.join(parts)}#[nobold]  ",
@@ -26,7 +27,7 @@ def status_line(run: Run, audience: Audience) -> list[Command]:
         ("set", "-gu", "status-format"),
         *(("set", "-g", name, value) for name, value in options.items()),
         # For a dashboard that `attach` starts.
-        ("set-environment", "-g", "NO_COLOR", "" if words.colour_allowed() else "1"),
+        ("set-environment", "-g", "NO_COLOR", "" if colour_allowed() else "1"),
     ]
 
 

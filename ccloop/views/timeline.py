@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ccloop.journal import Event, Reviewed, Run, RunStarted, TaskRecord, Undone, Verified
+from ccloop.journal import Event, Reviewed, Run, RunStarted, Staged, TaskRecord, Undone, Verified
 
 Activity = Literal["work", "checks", "waiting"]
 
@@ -28,6 +28,8 @@ class Timeline:
     # By the id that each task has at the end of the run.
     checks: dict[str, list[Verified | Reviewed]] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
+    # The identities of the verify results that another replaced, with no work on the task in between.
+    replaced: set[int] = field(default_factory=set)
 
 
 def timeline(events: Sequence[Event], now: float | None = None) -> Timeline:
@@ -36,6 +38,7 @@ def timeline(events: Sequence[Event], now: float | None = None) -> Timeline:
     # By the identity of the record, which outlasts a change of id.
     current: dict[int, tuple[TaskRecord, int, tuple[Activity, str], float]] = {}
     checks: list[tuple[TaskRecord, Verified | Reviewed]] = []
+    standing: dict[int, Verified] = {}
 
     def close(key: int) -> None:
         task, slot, doing, start = current.pop(key)
@@ -52,6 +55,7 @@ def timeline(events: Sequence[Event], now: float | None = None) -> Timeline:
     for event in events:
         if isinstance(event, RunStarted):
             line.restarts += [line.length] if run.started else []
+            standing.clear()
         elif isinstance(event, Undone):
             continue
         elif run.started and not run.ended:
@@ -61,6 +65,12 @@ def timeline(events: Sequence[Event], now: float | None = None) -> Timeline:
             follow(task)
             if isinstance(event, Verified | Reviewed):
                 checks.append((task, event))
+            if isinstance(event, Verified):
+                if id(task) in standing:
+                    line.replaced.add(id(standing[id(task)]))
+                standing[id(task)] = event
+            elif isinstance(event, Staged) and task.state == "working":
+                standing.pop(id(task), None)
         elif event is run.ended:
             for key in list(current):
                 close(key)

@@ -17,7 +17,7 @@ from ccloop.system.project import Project
 from ccloop.system.tmux import Tmux
 from ccloop.system.watch import Watch
 from ccloop.views.audience import Audience
-from ccloop.views.board import REMEMBERED, Board, tmux_hints
+from ccloop.views.display import REMEMBERED, Display, tmux_hints
 from ccloop.views.lines import log_line
 from ccloop.views.outlet import Outlet
 from ccloop.views.status import status_data
@@ -112,20 +112,20 @@ async def _draw(project: Project, follower: Follower) -> None:
         stack.push_async_callback(outlet.close)
         if socket.name == project.key:
             audience: Audience = Audience(
-                Tmux(socket), lambda: board.show(audience.present), lambda: pane_title(audience)
+                Tmux(socket), lambda: display.show(audience.present), lambda: pane_title(audience)
             )
-            board: Board = Board(outlet, follower.run, lambda: tmux_hints(audience, follower.run))
-            stack.callback(board.close)
+            display: Display = Display(outlet, follower.run, lambda: tmux_hints(audience, follower.run))
+            stack.callback(display.close)
             await stack.enter_async_context(audience)
         else:
-            board = Board(outlet, follower.run, lambda: ["Ctrl+C leave", "`ccloop attach` shows the workers"])
-            stack.callback(board.close)
-            asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, board.show, True)
-            board.show(True)
+            display = Display(outlet, follower.run, lambda: ["Ctrl+C leave", "`ccloop attach` shows the workers"])
+            stack.callback(display.close)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, display.show, True)
+            display.show(True)
         async for events in follower.batches():
-            if board.run is not follower.run:
-                board.run = follower.run
-                board.log.clear()
-                board.verdicts.clear()
+            if display.run is not follower.run:
+                display.run = follower.run
+                display.log.clear()
+                display.verdicts.clear()
             for event in events[-5 * REMEMBERED :]:
-                board.hear(event)
+                display.hear(event)

@@ -1,6 +1,5 @@
 """The words and figures that every view shares."""
 
-import os
 import shlex
 import time
 from collections import Counter
@@ -132,10 +131,6 @@ def recent_notices(run: Run) -> list[Notice]:
 
 def notice(event: Notice) -> str:
     return f"{event.task}: {event.text}" if event.task and not event.text.startswith(event.task) else event.text
-
-
-def colour_allowed() -> bool:
-    return not os.environ.get("NO_COLOR")
 
 
 def way_on(run: Run) -> str | None:

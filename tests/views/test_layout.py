@@ -48,3 +48,17 @@ def test_time_left_comes_from_the_tasks_that_have_ended():
     assert time_left(j.fold(events[:10]), BEGINNING + 240) is None
     # T1 took 360 s, and T3 cannot be quicker for there being two workers.
     assert time_left(j.fold(events[:17]), BEGINNING + 360) == 360
+
+
+def test_beside_a_worker_at_80_by_24_the_log_gives_way_to_what_needs_the_user():
+    reason = "Claude asks whether you trust this folder. Run `ccloop attach`, and answer it in the worker's pane."
+    drawn = " ".join(row.plain for row in rows([*busy(1), j.Waiting("T0", reason, needs_user=True)], height=10)[:3])
+    assert reason in " ".join(drawn.split())
+    ends = [j.TaskEnded(f"T{number}", "blocked", "the worker asks: Why?") for number in range(2)]
+    assert sum("BLOCKED" in row.plain for row in rows([*busy(3), *ends], height=10)) == 2
+
+
+def test_a_wide_terminal_shows_derived_ids_whole():
+    id_ = "add-smallest-helper-df757"
+    events = [started(), j.ListRead({id_: "Add a helper"}), j.TaskStarted(id_, "a", 1, "b", "claude")]
+    assert not any("…" in row.plain for row in rows(events, width=120))

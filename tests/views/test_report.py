@@ -24,6 +24,8 @@ def shape(text):
 
 
 def test_the_report_says_all_that_became_of_each_task(repo):
+    repo.commit()
+    repo.git("branch", "ccloop/T2")
     write_run(repo.root, night())
     text = repo.ccloop("report").stdout
     for expected in (
@@ -129,3 +131,20 @@ def test_the_page_in_a_browser(repo, chromium):
     measuring.write_text(MEASURING)
     lanes = "work:5 work:195 checks:40 work:90 checks:30 / work:5 work:95 waiting:200 work:240 checks:60"
     assert f"{lanes} / overflow:false" in chromium(measuring, "--allow-file-access-from-files")
+
+
+def test_a_verify_that_was_run_again_on_other_code_says_so():
+    events = night()
+    assert "run again" not in markdown(j.fold(events), events)
+    events.insert(13, j.Verified("T1", 2, "pytest -q", False, 7, at=BEGINNING + 335))
+    (line,) = [line for line in markdown(j.fold(events), events).splitlines() if "run again" in line]
+    assert line.startswith("- **Verify, cycle 2:** `pytest -q` failed in 7s")
+
+
+def test_an_earlier_run_can_be_reported(repo):
+    write_run(repo.root, night()[:-1])
+    write_run(repo.root, night("A later task"), "0002-20270102T000000")
+    assert repo.ccloop("report", "--run", "2").stdout == repo.ccloop("report").stdout
+    earlier = repo.ccloop("report", "--run", "1").stdout
+    assert "T1: Add a login page" in earlier and "`crashed`" in earlier
+    assert "no run 3" in repo.ccloop("report", "--run", "3", expect=1).stderr

@@ -7,6 +7,7 @@ from ccloop.system.project import require_project
 from ccloop.views.summary import summary
 from tests.support.journals import BEGINNING, HOSTILE, night, started, write_run
 from tests.support.repo import WRITE_AND_SIGNAL, wait_for
+from tests.support.screen import Screen
 
 TWO = "- [ ] T1 One\n- [ ] T2 Two\n"
 
@@ -26,6 +27,8 @@ def test_before_any_run(repo):
 
 
 def test_a_stopped_run(repo):
+    repo.commit()
+    repo.git("branch", "ccloop/T2")
     write_run(repo.root, night())
     status = repo.status()
     assert (status["state"], status["stop_reason"], status["manager_pid"]) == ("stopped", "max_tasks", None)
@@ -132,3 +135,35 @@ def test_the_summary_is_bounded_and_keeps_what_needs_the_user():
     assert "The push failed." in text
     assert "cost unknown" in text
     assert text.endswith("To go on: ccloop start 'my plan.md'")
+
+
+def test_a_run_of_one_task_does_not_pass_for_the_whole_list(repo):
+    repo.project(f"{TWO}- [ ] T3 By hand\n  run: no\n")
+    repo.ccloop("start", "--foreground", "--only", "T1")
+    assert "docs/todo.md has 1 other open task, for `ccloop start`." in repo.ccloop("status").stdout
+    repo.ccloop("start", "--foreground")
+    assert "other open" not in repo.ccloop("status").stdout
+
+
+def test_status_keeps_the_notices_of_a_run_that_is_over(repo):
+    write_run(repo.root, [*night()[:-1], j.Notice("The push failed.", needs_user=True), night()[-1]])
+    assert "The push failed." in repo.ccloop("status").stdout
+
+
+def test_a_branch_is_named_only_while_it_exists(repo):
+    finished(repo, "- [ ] T1 One\n", verify="test ! -e T1.txt", review_cycles=1)
+    repo.git("pack-refs", "--all")
+    assert "Its work is on ccloop/T1." in repo.ccloop("status").stdout
+    repo.ccloop("clean", "--yes", "--force")
+    assert repo.tasks()["T1"]["branch"] is None
+
+
+def test_on_a_terminal_a_task_takes_one_row_and_its_reason_is_wrapped_at_words(repo):
+    reason = "the test of the welcome mail could not reach the mail server, which the settings do not name"
+    write_run(repo.root, night("Add a login page that " + "really " * 20, reason))
+    screen = Screen(repo, "status", height=40)
+    wait_for(lambda: "To go on" in screen.tmux("capture-pane", "-p", "-S", "-"))
+    rows = screen.tmux("capture-pane", "-p", "-S", "-").splitlines()
+    assert [row for row in rows if row.startswith("landed") and row.endswith("…  (1234567)")]
+    assert reason in " ".join(row.strip() for row in rows if row.startswith(" " * 10))
+    assert any("`ccloop retry" in row or "retry ID`" in row for row in rows)

@@ -6,6 +6,7 @@ from ccloop.system.text import one_line
 from ccloop.tasks.dependencies import Dependencies
 from ccloop.tasks.model import Task
 from ccloop.tasks.todo import Todo
+from ccloop.views.terminal import columns, wrapped
 
 
 class Listing:
@@ -35,15 +36,15 @@ class Listing:
     def table(self) -> str:
         id_width = max((len(task.id) for task in self._tasks), default=0)
         route_width = max(map(len, self._routes.values()), default=0)
-        rows = []
+        rows, width = [], columns()
         headings: tuple[str, ...] = ()
         for task in self._tasks:
             if task.headings != headings:
                 headings = task.headings
                 rows += ["", one_line(" > ".join(headings))]
             route = f"{one_line(self._routes[task.id]):{route_width}}  " if route_width else ""
-            text = one_line(task.title + self._remark(task))
-            rows.append(f"  [{'x' if task.done else ' '}] {task.id:{id_width}}  {route}{text}")
+            lead = f"  [{'x' if task.done else ' '}] {task.id:{id_width}}  {route}"
+            rows.append(wrapped(lead, one_line(task.title + self._remark(task)), width))
         return "\n".join([*rows, "", self._totals()]).lstrip("\n")
 
     def _remark(self, task: Task) -> str:

@@ -20,7 +20,7 @@ GATHER = 0.1
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l\x1b[?7l", "\x1b[?7h\x1b[?25h\x1b[?1049l"
 
 
-class Board:
+class Display:
     """Keeps the recent lines at all times, but draws, and runs a timer, only while it is visible."""
 
     def __init__(self, outlet: Outlet, run: Run, hints: Callable[[], list[str]]) -> None:
