@@ -25,4 +25,4 @@ def init_command() -> None:
             click.echo(one_line(f"With setup: {commands.setup}"))
     elif not commands.verify:
         click.echo("There is no test command, so only a review will check each task. Set `verify` in ccloop.toml.")
-    click.echo(one_line(f"Next: write tasks in {started.todo}, check with `ccloop doctor`, and run `ccloop start`."))
+    click.echo(one_line(f"Next: write tasks in {started.todo}, then `ccloop doctor` and `ccloop start`."))

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from ccloop.config import load_settings
 from ccloop.journal import Journal, Run, TaskEnded, TaskRecord, fold, read_events, run_dirs
 from ccloop.loop.history import landed_attempts
 from ccloop.loop.idle import between_runs
-from ccloop.loop.opening import handover_path
+from ccloop.loop.opening import Handover, handover_path
 from ccloop.loop.recovery import end_strays
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.task_file import saved_text
 from ccloop.loop.workspace import Workspace
+from ccloop.system.files import read_text
 from ccloop.system.git import Git, GitError
 from ccloop.system.project import BRANCH_PREFIX, WORKTREE_PREFIX, WORKTREES, Project
 from ccloop.system.tmux import Tmux
@@ -186,11 +188,17 @@ class _Survey:
                 unlanded = f"{pending[name].id} is under way on it"
             elif name not in merged and not await self._adds_nothing(name, tips):
                 unlanded = "it has changes that have not landed"
+            elif self._holds_an_edit(name):
+                unlanded = "your edit of its task is kept with it, for the next try"
             # Without --force, the unlanded work is the better reason to give.
             held = name in staying and (force or not unlanded)
             in_use = f"it is checked out in {self._shown(staying[name])}" if held else ""
             found.append(Leftover("branch", name, partial(self._remove_branch, name), unlanded, in_use))
         return found
+
+    def _holds_an_edit(self, branch: str) -> bool:
+        saved = read_text(handover_path(self._project, branch))
+        return bool(saved and msgspec.json.decode(saved, type=Handover).text)
 
     async def _remove_branch(self, name: str) -> None:
         await self._git("branch", "-qD", name)

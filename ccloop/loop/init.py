@@ -3,39 +3,40 @@
 import json
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ccloop.config import SETTINGS_FILE, load_settings
 from ccloop.loop.guess import Commands, guess_commands
 
 _SETTINGS = """\
-# Settings for ccloop. All are optional; a line that begins with "#" shows a default or an example.
+# Settings for ccloop. All are optional; a "#" line shows a default or example.
 
-# Must pass before a task lands. It runs in a clean worktree, which has only tracked files, the files named in `copy`
-# and whatever `setup` makes.
+# `verify` must pass before a task lands. It runs in a clean worktree, two
+# folders below this one, with tracked files, `copy` and what `setup` makes.
 {verify}
 {setup}
 # copy = [".env"]
 
 # todo = "docs/todo.md"
-# worker = "claude"        # or "codex", "gemini"
-# reviewer = "auto"        # another vendor than the worker's, if one is installed; or a name, a list, "none"
-# workers = 1              # tasks at a time
-# review_cycles = 3        # rounds of checks before a task is blocked
-# permissions = "safe"     # or "sandbox", "full"
-# max_cost_usd = 20        # stop the run at this cost
+# worker = "claude"      # or "codex", "gemini"
+# reviewer = "auto"      # another vendor if installed; a name, a list, "none"
+# workers = 1            # tasks at a time
+# review_cycles = 3      # rounds of checks before a task is blocked
+# permissions = "safe"   # or "sandbox", "full"
+# max_cost_usd = 20      # stop the run at this cost
 """
 _TODO = """\
 # Tasks
 
 <!--
-Write your tasks below this comment, one box each, then run `ccloop start`. Each task becomes one tested, reviewed
-commit, and ccloop ticks its box. These examples are in a comment, so they do not run:
+Write your tasks below this comment, one box each, then run `ccloop start`.
+Each task becomes one tested, reviewed commit, and ccloop ticks its box.
+These examples are in a comment, so they do not run:
 
 - [ ] Add a --version flag
 - [ ] T2 Refuse an empty file name
-  Lines under a task go to the worker with it. Say how you will know that it is done.
+  Lines under a task go to the worker. Say how to tell that it is done.
   files: src/cli.py
 - [ ] Document the new error
   after: T2
@@ -55,19 +56,24 @@ class Started:
 def write_starter_files(root: Path) -> Started:
     settings = load_settings(root)
     commands = guess_commands(root, settings)
-    texts = {SETTINGS_FILE: _settings_text(root, commands), settings.todo: _TODO}
+    if commands.guessed:
+        commands = replace(commands, verify=_for_any_clone(commands.verify, root))
+    texts = {SETTINGS_FILE: _settings_text(commands), settings.todo: _TODO}
     return Started({name: _write_new(root / name, text) for name, text in texts.items()}, settings.todo, commands)
 
 
-def _settings_text(root: Path, commands: Commands) -> str:
-    # The file is shared with people whose checkout is elsewhere. A worktree lies two folders below its checkout.
+def _for_any_clone(verify: str, root: Path) -> str:
+    """The file is shared with people whose checkout is elsewhere. A worktree lies two folders below its checkout."""
     words = [
-        f"../../{os.path.relpath(word, root)}" if word.startswith(f"{root}/") else word
-        for word in shlex.split(commands.verify)
+        f"../../{os.path.relpath(word, root)}" if word.startswith(f"{root}/") else word for word in shlex.split(verify)
     ]
-    verify = " ".join(word if word == "&&" else shlex.quote(word) for word in words)
+    return " ".join(word if word == "&&" else shlex.quote(word) for word in words)
+
+
+def _settings_text(commands: Commands) -> str:
     return _SETTINGS.format(
-        verify=_line("verify", verify, example="make test"), setup=_line("setup", commands.setup, example="npm ci")
+        verify=_line("verify", commands.verify, example="make test"),
+        setup=_line("setup", commands.setup, example="npm ci"),
     )
 
 

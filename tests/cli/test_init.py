@@ -38,8 +38,9 @@ def test_the_virtualenv_is_named_in_a_way_that_suits_every_clone(repo, folder):
     repo.write("test_a.py", "from unittest import TestCase\nclass A(TestCase):\n    def test_a(self): pass\n")
     repo.commit()
     make_venv(repo, repo.root / ".venv")
-    repo.ccloop("init")
+    said = repo.ccloop("init").stdout
     verify = load_settings(repo.root).verify
+    assert f"Guessed verify: {verify}\n" in said
     assert verify == "../../.venv/bin/python -m unittest"
     repo.git("worktree", "add", "-q", "--detach", ".worktrees/ccloop-1")
     succeed(repo, "sh", "-c", verify, cwd=repo.root / ".worktrees/ccloop-1")

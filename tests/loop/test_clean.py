@@ -2,7 +2,7 @@ import shutil
 
 import psutil
 
-from tests.support.repo import WRITE_AND_SIGNAL, wait_for
+from tests.support.repo import SIGNAL, WRITE_AND_SIGNAL, wait_for
 
 TWO = "- [ ] T1 One\n- [ ] T2 Two\n"
 
@@ -106,3 +106,14 @@ def test_an_attempt_that_landed_unrecorded_is_kept_even_by_force(repo):
     journal.write_text(journal.read_text().partition('{"event":"task_ended"')[0])
     assert "T1 has landed" in repo.ccloop("clean", "--yes", "--force").stdout
     assert not repo.events("task_ended")
+
+
+def test_an_edit_of_a_task_that_has_no_changes_yet_is_unlanded_work(repo):
+    ask = 'until grep -q fathoms work/task.md; do sleep 0.05; done; echo "Why?" > work/blocked.md'
+    repo.project("- [ ] T1 One\n", f'touch "$OUT/begun"; {ask}; {SIGNAL}')
+    run = repo.spawn("start", "--foreground")
+    wait_for((repo.outside / "begun").exists)
+    repo.write("work/task.md", repo.read("work/task.md") + "\nIn fathoms.\n")
+    assert run.wait(60) == 3
+    assert "ccloop/T1: your edit" in repo.ccloop("clean", "--yes").stdout
+    assert holdings(repo)[1] == ["ccloop/T1", "main"]
