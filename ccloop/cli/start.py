@@ -55,7 +55,10 @@ def start_run(project: Project, options: StartOptions, mode: Mode | None = None)
 
     charter = asyncio.run(prepare(project, options))
     if not (charter.tasks or current_run(project)[1].pending or needs_wrapping_up(project, charter.todo_path)):
-        say("\n".join([*(f"warning: {each}" for each in charter.warnings), f"No open tasks in {charter.todo_name}."]))
+        verdict = (
+            f"Already ticked: {', '.join(options.only)}." if options.only else f"No open tasks in {charter.todo_name}."
+        )
+        say("\n".join([*(f"warning: {each}" for each in charter.warnings), verdict]))
         return Exit.DONE
     say("\n".join(charter.describe()))
     if mode == "foreground":

@@ -111,6 +111,8 @@ def skip_command(task_id: str) -> None:
 @click.argument("task_id", metavar="ID")
 def retry_command(task_id: str) -> int:
     """Try a blocked or skipped task again, from its branch. With no run under way, start one for that task."""
+    from ccloop.loop.requests import STOPPING
+
     project = require_project(Path.cwd())
     run = current_run(project)[1]
     if run.started and not run.ended:
@@ -119,6 +121,8 @@ def retry_command(task_id: str) -> int:
             raise CcloopError(f"{task_id} has landed. To have it done again, open its box in the todo.")
         if record.state not in ("blocked", "skipped"):
             raise CcloopError(f"{task_id} is {record.state}; only a blocked or skipped task can be tried again.")
+        if any(notice.topic == STOPPING and notice.at > run.started.at for notice in run.notices):
+            raise CcloopError(f"The run is stopping. Once it has, run `ccloop retry {task_id}` again.")
         if _send(project, "retry", task_id):
             say(f"{task_id} will be tried again.")
             return Exit.DONE

@@ -55,6 +55,7 @@ class Board:
         self._state = state
         self._bell = bell
         self._timer: asyncio.TimerHandle | None = None
+        self._last_look = self._look()
         earlier = last_seen(state, journal.run.todo_digest)
         self._announce(follow(earlier, todo) if earlier else {id_: id_ for id_ in todo.by_id})
 
@@ -66,15 +67,20 @@ class Board:
 
     def is_current(self) -> bool:
         """The file is what was last read. If it is not, the bell rings once it has been read again."""
-        try:
-            same = not self._branch.away() and self._path.read_bytes() == self.todo.data
-        except OSError:
-            same = False
-        if same:
+        found = self._look()
+        if found == (None, self.todo.data):
             self.problem = None
-        elif not (self._timer or self.problem):
+            return True
+        if not self._timer and not (self.problem and found == self._last_look):
+            self.problem = None
             self.changed()
-        return same
+        return False
+
+    def _look(self) -> tuple[str | None, bytes | None]:
+        try:
+            return self._branch.away(), self._path.read_bytes()
+        except OSError:
+            return self._branch.away(), None
 
     def changed(self) -> None:
         if self._timer:
@@ -87,10 +93,11 @@ class Board:
 
     def _read_again(self) -> None:
         self.close()
+        away, data = self._last_look = self._look()
         try:
-            if away := self._branch.away():
+            if away:
                 raise CcloopError(away)
-            if not self._path.is_file() or self._path.read_bytes() != self.todo.data:
+            if data != self.todo.data:
                 todo = read_todo(self._path)
                 if not todo.data.strip():
                     raise CcloopError(f"{self._path.name} is empty")
@@ -115,17 +122,16 @@ class Board:
     def _restore_ticks(self, earlier: Todo, followed: dict[str, str]) -> None:
         """An editor that was opened before a tick saves the box open again, along with the user's real edit.
 
-        A save that only opens boxes, or that changes the task's text too, is taken as meant.
+        A save that only opens boxes, changes the task's text too, or follows a git command, is taken as meant.
         """
         restored, lost = self.todo, []
         for record in self._journal.run.tasks.values():
             before, now = earlier.by_id.get(record.id), self.todo.by_id.get(followed.get(record.id, ""))
             if record.state == "landed" and before and before.done and now and not now.done:
                 ticked = restored.ticked(now.id)
-                if (ticked.by_id[now.id].title, ticked.by_id[now.id].body.count("\n")) == (
-                    before.title,
-                    before.body.count("\n"),
-                ):
+                again = ticked.by_id[now.id]
+                same = (again.title, again.body) == (before.title, before.body)
+                if same and self._branch.is_untouched_since(record.commit):
                     restored = ticked
                     lost.append(now.id)
         if lost and restored.data != earlier.data and write_boxes(self._path, self.todo, restored):

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from ccloop.errors import CcloopError
 from ccloop.loop.merging import Version, version_of
 from ccloop.loop.message import ATTEMPT_TRAILER
+from ccloop.system.bell import uninterrupted
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
 from ccloop.system.project import Project
@@ -29,6 +30,8 @@ class UserBranch:
         self._project = project
         self._intent = project.state / "advancing"
         self._known: Version | None = None
+        # The latest landings, back to the last time that the user moved the branch.
+        self._unbroken: list[str] = []
         self._signs: bool | None = None
         # The last commit made here, with the index entry of its todo.
         self._todo_entry: tuple[str, str] | None = None
@@ -43,6 +46,11 @@ class UserBranch:
     def _is_at(self, commit: str) -> bool:
         """A quick yes from the loose ref. No means only that git must be asked."""
         return read_text(self._project.common_dir / self.ref).strip() == commit
+
+    def is_untouched_since(self, commit: str) -> bool:
+        """Whether only ccloop has moved the branch since it landed `commit`, and no git command is at work."""
+        busy = (self._project.git_dir / "index.lock").exists()
+        return commit in self._unbroken and self._is_at(self._unbroken[-1]) and not busy
 
     def away(self) -> str | None:
         """Why the checkout, and so the todo file in it, is not the branch's at the moment."""
@@ -112,9 +120,10 @@ class UserBranch:
             output = await self.git.attempt("update-index", "--add", "--cacheinfo", self._todo_entry[1])
         if output is None or output.ok:
             flags = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
-            output = await self.git.attempt("merge", "-q", *flags, new, hooks=True, env={"GIT_REFLOG_ACTION": "ccloop"})
+            output = await uninterrupted(self.git.with_hooks("merge", "-q", *flags, new))
         if self._is_at(new) or await self._holds(new):
             self._intent.unlink()
+            self._unbroken = [*(self._unbroken if old in self._unbroken[-1:] else ()), new]
             self._known = Version(new, verified_tree) if verified_tree else None
             return
         # git updates the files first and the ref last, which a hook or a lock can refuse.

@@ -7,7 +7,7 @@ worker left in an ignored path can make them pass, and nothing that they leave b
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,8 +79,10 @@ class Checks:
     def has_hooks(self) -> bool:
         return any(os.access(self._hooks / name, os.X_OK) for name in _COMMIT_HOOKS)
 
-    async def run_hooks(self, commit: str, parent: str, message: str, env: Mapping[str, str]) -> tuple[Trial, str]:
-        """Run the hooks as `git commit` would for this change. Also returns the message, which a hook may add to.
+    async def run_hooks(
+        self, commit: str, parent: str, messages: Sequence[str], env: Mapping[str, str]
+    ) -> tuple[Trial, str]:
+        """Run the hooks as `git commit` would. Also returns the first message that they take, with what they add.
 
         Raises Obstacle for a hook that refuses the branch's own last commit too, since no worker can mend that.
         """
@@ -88,7 +90,10 @@ class Checks:
             env = worktree_environment(self._root, worktree.path, env)
             await self._provisions.supply(worktree, env)
             await worktree.git("reset", "-q", "--soft", parent)
-            trial, message = await self._hooks_on(worktree, message, env)
+            for wording in messages:
+                trial, message = await self._hooks_on(worktree, wording, env)
+                if "commit-msg" not in trial.failure:
+                    break
             if not trial.failure and (changed := await self._changed(worktree, commit)):
                 return Trial(f"a git hook changed {changed}; make those changes yourself", trial.output), message
             if trial.failure:
@@ -124,7 +129,6 @@ class Checks:
         return Trial("" if result.ok else f"{what} {how}", result.stdout, result.seconds)
 
     async def _changed(self, worktree: Worktree, commit: str) -> str:
-        paths = await worktree.git.paths(
-            "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules", commit, "--"
-        )
-        return ", ".join(paths[:10])
+        options = ("--numstat", "-z", "--no-renames", "--no-textconv", "--ignore-submodules", "--ignore-cr-at-eol")
+        lines = await worktree.git.paths("diff", *options, commit, "--")
+        return ", ".join(line.split("\t", 2)[2] for line in lines[:10])

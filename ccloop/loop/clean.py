@@ -14,9 +14,9 @@ import psutil
 
 from ccloop.config import load_settings
 from ccloop.journal import Journal, Run, TaskEnded, TaskRecord, fold, read_events, run_dirs
+from ccloop.loop.handover import Handover, handover_path
 from ccloop.loop.history import landed_attempts
 from ccloop.loop.idle import between_runs
-from ccloop.loop.opening import Handover, handover_path
 from ccloop.loop.recovery import end_strays
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.task_file import saved_text
@@ -161,7 +161,7 @@ class _Survey:
             # Workers, and their tmux server, outlive a manager that was killed.
             tmux = Tmux(self._project.socket)
             await end_strays(self._project, spared=[])
-            await tmux.kill()
+            await tmux.close()
             with Watch(self._project.root) as watch:
                 Slot(self._project, slot_number, tmux, watch, beside_manager=False).clear()
         shutil.rmtree(home, ignore_errors=True)

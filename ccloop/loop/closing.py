@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-import msgspec
-
 from ccloop.journal import TaskEnded
+from ccloop.loop.handover import handover_path, leave_handover
 from ccloop.loop.job import Job
-from ccloop.loop.opening import Handover, handover_path
 from ccloop.loop.turn import record_last_spending
 from ccloop.loop.workspace import Snapshot
-from ccloop.system.files import read_text, write_atomically
-from ccloop.system.project import BLOCKED_FILE, REVIEW_FILE, TASK_FILE
+from ccloop.system.files import read_text
+from ccloop.system.project import BLOCKED_FILE, TASK_FILE
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,8 @@ async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:
     branch = workspace.branch if await job.context.charter.branch.git.resolve(f"refs/heads/{workspace.branch}") else ""
     if ending.start_over:
         branch = branch and await workspace.set_branch_aside(job.attempt)
-    elif job.record.based:
-        job.task_file.take_edit()
-        text = job.task_file.content if job.task_file.content.edited else None
-        handover = Handover(ending.reason, read_text(job.slot.user_file(REVIEW_FILE)), text)
-        write_atomically(
-            handover_path(job.context.charter.project, workspace.branch), msgspec.json.encode(handover), 0o600
-        )
+    else:
+        leave_handover(job.context.charter.project, workspace.branch, job.slot.number, job.attempt, ending.reason)
     return TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
 
 

@@ -39,6 +39,11 @@ class Job:
     # The commit on the user's branch, from the moment that it is there.
     landed: str = ""
     ticked: bool = False
+    # The task as the worker was last told it.
+    told_goal: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.told_goal = self.task_file.goal
 
     def enter(self, stage: Stage) -> None:
         if (self.record.stage, self.record.cycle) != (stage, self.cycle) or self.record.state == "open":

@@ -9,7 +9,7 @@ from ccloop.loop.failures import Blocked, Halt
 from ccloop.loop.holds import LONGEST_WAIT
 from ccloop.loop.job import Job
 from ccloop.loop.merging import Version
-from ccloop.loop.message import ATTEMPT_TRAILER, commit_message
+from ccloop.loop.message import ATTEMPT_TRAILER, Style, commit_message, style_of
 from ccloop.loop.queue import Place
 from ccloop.loop.workspace import Snapshot
 from ccloop.system.bell import uninterrupted
@@ -46,9 +46,12 @@ class Landing:
         )
         if moved:
             raise Reworked
-        message = context.charter.redact(commit_message(context.style, job.task, messages, job.attempt))
+        message = self._message(context.style, messages)
         if context.checks.has_hooks:
-            trial, amended = await context.checks.run_hooks(result.commit, queue.tip.commit, message, job.env)
+            # A commit-msg hook knows the style best, and may want the worker's latest words as they are.
+            own_words = [self._message(style_of([each.partition("\n")[0]]), [each]) for each in messages[-1:]]
+            wordings = list(dict.fromkeys([message, *own_words]))
+            trial, amended = await context.checks.run_hooks(result.commit, queue.tip.commit, wordings, job.env)
             if trial.failure:
                 return trial
             message = amended if f"{ATTEMPT_TRAILER}: {job.attempt}" in amended else message
@@ -57,6 +60,9 @@ class Landing:
             if not queue.has_shifted(place):
                 await self._commit_and_advance(place, result, message)
         return None
+
+    def _message(self, style: Style, worker_messages: list[str]) -> str:
+        return self._context.charter.redact(commit_message(style, self._job.task, worker_messages, self._job.attempt))
 
     async def _commit_and_advance(self, place: Place, result: Version, message: str) -> None:
         job, board, tip = self._job, self._context.board, self._context.queue.tip

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from itertools import count
 
-from ccloop.journal import Event, Paused, Resumed, RunEnded, Spent, TaskEnded, TaskRecord, TaskStarted
+from ccloop.journal import Event, Notice, Paused, Resumed, RunEnded, Spent, TaskEnded, TaskRecord, TaskStarted
 from ccloop.loop.attempt import Attempt
 from ccloop.loop.budget import Budget
 from ccloop.loop.closing import Ending
@@ -14,7 +14,7 @@ from ccloop.loop.context import Context
 from ccloop.loop.failures import Halt
 from ccloop.loop.holds import LONGEST_WAIT
 from ccloop.loop.opening import new_job
-from ccloop.loop.requests import Request, take_requests
+from ccloop.loop.requests import STOPPING, Request, take_requests
 from ccloop.loop.schedule import Schedule
 from ccloop.loop.slot import Slot
 from ccloop.loop.workspace import ASIDE_ENDING
@@ -66,30 +66,38 @@ class Manager:
         """Until nothing is under way and nothing can start. True if every task has landed."""
         context = self._context
         while True:
+            await self._obey_requests()
             self._reap()
-            for request in take_requests(context.charter.project):
-                self._obey(request)
             self._follow_the_list()
             self._apply_brakes()
             self._start_what_is_ready()
             if not self._attempts and (self._halt or not self._has_more_to_do()):
                 return not self._halt and not self._unfinished()
-            # Timed only while a limit may be what keeps a task from starting, or the todo cannot be read.
-            await context.bell.wait(None if self._attempts else 30)
+            # The end of a merge or a rebase raises no event that is watched.
+            await context.bell.wait(2 if context.board.problem and not self._attempts else None)
 
     async def _wrap_up(self) -> bool:
         """True if that has added tasks."""
         context, board = self._context, self._context.board
-        await unless(context.assistant.wrap_up((await context.queue.refresh()).commit), self._until_stopped())
+        await unless(context.assistant.wrap_up((await context.queue.refresh()).commit), self.until_stopped())
         await context.bell.until(lambda: board.is_current() or board.problem)
         return not self._halt and bool(self._schedule.waiting())
 
-    async def _until_stopped(self) -> None:
+    async def until_stopped(self, grace: float = 0) -> None:
+        """Obey requests while something else is awaited, until `grace` seconds after one to stop at once."""
+        await self._obey_requests()
         while not self._at_once:
-            for request in take_requests(self._context.charter.project):
-                self._obey(request)
-            if not self._at_once:
-                await self._context.bell.wait()
+            await self._context.bell.wait()
+            await self._obey_requests()
+        await asyncio.sleep(grace)
+
+    async def _obey_requests(self) -> None:
+        for request in take_requests(self._context.charter.project):
+            self._obey(request)
+            if request.action == "skip":
+                # The command returns when the task has been skipped, not just told so.
+                closing = [each.running for each in self._attempts if each.job.record.id == request.task]
+                await asyncio.gather(*closing, return_exceptions=True)
 
     def _has_more_to_do(self) -> bool:
         board = self._context.board
@@ -136,7 +144,7 @@ class Manager:
             case "stop" | "stop-now":
                 self.stop(Halt("stopped", "`ccloop stop` was run."), at_once=request.action == "stop-now")
                 if request.action == "stop":
-                    context.notice("Stopping once the tasks under way have ended.")
+                    context.journal.record(Notice("Stopping once the tasks under way have ended.", topic=STOPPING))
             case "skip" if record and record.attempt:
                 for attempt in self._attempts:
                     if attempt.job.record is record:

@@ -1,40 +1,25 @@
 """Getting a task ready for its worker: anew, from the branch of an earlier try, or where a crash left it."""
 
 from functools import partial
-from pathlib import Path
-
-import msgspec
 
 from ccloop.agents.base import Desk
 from ccloop.journal import Based, TaskRecord
 from ccloop.loop import turn
 from ccloop.loop.context import Context
 from ccloop.loop.failures import Halt
+from ccloop.loop.handover import read_handover
 from ccloop.loop.job import Job, first_text
 from ccloop.loop.merging import Version, version_of
 from ccloop.loop.setback import conflict_details
 from ccloop.loop.slot import Slot
-from ccloop.loop.task_file import TaskFile, TaskText, saved_text
+from ccloop.loop.task_file import TaskFile, saved_text
 from ccloop.loop.workspace import KeptWork, Workspace, kept_work
 from ccloop.system.environment import worktree_environment
 from ccloop.system.files import read_text
-from ccloop.system.project import REVIEW_FILE, TASK_FILE, Project, safe_name
+from ccloop.system.project import REVIEW_FILE, TASK_FILE
 from ccloop.system.text import last_lines, one_line
 from ccloop.tasks.follow import same_task
 from ccloop.tasks.model import Task
-
-
-class Handover(msgspec.Struct):
-    """What one try at a task leaves for the next, besides its branch."""
-
-    reason: str
-    feedback: str
-    # Only if the user has edited it.
-    text: TaskText | None
-
-
-def handover_path(project: Project, branch: str) -> Path:
-    return project.state / "kept" / f"{safe_name(branch)}.json"
 
 
 def new_job(context: Context, record: TaskRecord, task: Task, slot: Slot) -> Job:
@@ -91,7 +76,7 @@ def _set_aside(context: Context, record: TaskRecord, slot: Slot, text: str) -> N
 async def open_task(job: Job) -> tuple[Version, str | None]:
     """The base of the task's change, and what to tell the worker: nothing, if it is to be found as it is."""
     based, git = job.record.based, job.context.charter.branch.git
-    if based is None or saved_text(job.slot.home) is None:
+    if based is None:
         return await _open_anew(job)
     base = await version_of(git, based.base)
     interrupted_move = job.record.stage == "setup"
@@ -130,9 +115,10 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
     elif queue.needs[job.attempt]:
         head = await job.workspace.marked_start(base)
     await move_to(job, base, head)
+    job.task_file.publish()
+    job.told_goal = job.task_file.goal
     if any(advice):
         slot.publish(REVIEW_FILE, context.charter.redact("\n\n".join(filter(None, advice))) + "\n")
-    job.task_file.publish()
     context.checks.warm_up(base.commit, job.env, bool(context.charter.verify_for(job.task)), bool(job.panel.names))
     return base, turn.BEGIN_WITH_ADVICE if any(advice) else turn.BEGIN
 
@@ -150,9 +136,8 @@ async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
 
 def _take_handover(job: Job) -> str:
     note = "# This task was tried before\n\nThe worktree holds that work; `git show` has it. Build on it or replace it."
-    if not (saved := read_text(handover_path(job.context.charter.project, job.workspace.branch))):
+    if not (handover := read_handover(job.context.charter.project, job.workspace.branch)):
         return note
-    handover = msgspec.json.decode(saved, type=Handover)
     if handover.text:
         job.task_file.content = handover.text
     return f"{note}\n\nIt ended because {handover.reason}\n\n{handover.feedback}".rstrip()

@@ -20,14 +20,14 @@ from ccloop.loop.guess import Commands, guess_commands
 from ccloop.loop.idle import let_manager_tidy_up
 from ccloop.loop.options import StartOptions
 from ccloop.loop.push import push_remote
-from ccloop.loop.task_file import has_stamp
+from ccloop.loop.slot import slot_home
+from ccloop.loop.task_file import has_stamp, saved_text
 from ccloop.review.panel import Panel
 from ccloop.review.secrets import Redactor
 from ccloop.system.files import read_text
 from ccloop.system.git import Git
 from ccloop.system.lock import ALREADY_RUNNING, manager_is_alive
 from ccloop.system.project import BRANCH_PREFIX, REVIEW_FILE, TASK_FILE, Project, safe_name
-from ccloop.system.worktree import has_run_here
 from ccloop.tasks.locate import locate_todo
 from ccloop.tasks.model import Task
 from ccloop.tasks.order import Order
@@ -75,9 +75,11 @@ class Charter:
         return "ccloop start" if self.is_default_list else f"ccloop start {shlex.quote(self.todo_name)}"
 
     def branch_for(self, task_id: str) -> str:
-        if self.is_default_list:
-            return BRANCH_PREFIX + safe_name(task_id)
-        return f"{BRANCH_PREFIX}{safe_name(self.todo_name.removesuffix('.md'))}/{safe_name(task_id)}"
+        """Ids recur from list to list, and all checkouts of a repository share its branches."""
+        project = self.project
+        checkout = [f"in-{project.git_dir.name}"] if project.git_dir != project.common_dir else []
+        todo = [] if self.is_default_list else [self.todo_name.removesuffix(".md")]
+        return BRANCH_PREFIX + "/".join(map(safe_name, [*checkout, *todo, task_id]))
 
     def panel_for(self, worker: Agent) -> Panel:
         return Panel(self.settings, self.project.root, self.redact, worker)
@@ -120,6 +122,10 @@ async def preflight(project: Project, options: StartOptions) -> Charter:
     problems, branch = await asyncio.gather(repository_problems(project), git.current_branch())
     warnings = _sift(problems)
     assert branch, "a detached HEAD is a fatal problem"
+    if branch.startswith(BRANCH_PREFIX):
+        raise CcloopError(
+            f"{branch} is a task's branch. Commit what you have there, switch to your own, and start again."
+        )
     todo_path = locate_todo(options.todo, Path.cwd(), root, settings)
     todo = _runnable_todo(todo_path, options, settings.workers > 1)
     copies, missing = await _files_to_copy(git, settings.copy)
@@ -202,10 +208,11 @@ async def _files_to_copy(git: Git, patterns: list[str]) -> tuple[list[str], list
 
 
 def _require_free_protocol_files(charter: Charter) -> None:
-    if has_run_here(charter.project):
-        return
+    project = charter.project
+    taken = [path for name in ("work", "logs") if (path := project.root / name).is_file()]
     for slot in range(1, charter.slots + 1):
-        for name in (TASK_FILE, REVIEW_FILE):
-            path = charter.project.user_file(name, slot)
-            if path.exists() and not has_stamp(read_text(path)):
-                raise CcloopError(f"{path} is your own file, and ccloop needs that name. Move it, then start again.")
+        if saved_text(slot_home(project, slot)) is None:
+            paths = (project.user_file(name, slot) for name in (TASK_FILE, REVIEW_FILE))
+            taken += [path for path in paths if path.exists() and not has_stamp(read_text(path))]
+    if taken:
+        raise CcloopError(f"{taken[0]} is your own file, and ccloop needs that name. Move it, then start again.")

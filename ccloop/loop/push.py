@@ -1,9 +1,11 @@
 """`push = true`: sends the branch in the background after each landing. Never forced."""
 
 import asyncio
+import time
 
-from ccloop.journal import Journal, Notice
+from ccloop.journal import Journal, Notice, Paused
 from ccloop.loop.branch import UserBranch
+from ccloop.system.bell import cancel
 from ccloop.system.git import Git
 from ccloop.system.text import last_lines, one_line
 
@@ -33,14 +35,22 @@ class Pusher:
                 self._task = asyncio.create_task(self._push(self._remote))
 
     async def finish(self) -> None:
+        """Wait for the last push. Cancelling the wait ends it."""
         if self._task:
-            await self._task
+            try:
+                if not (await asyncio.wait([self._task], timeout=2))[0]:
+                    self._journal.record(Paused(f"for the push to {self._remote}", until=time.time() + DEADLINE))
+                await self._task
+            except asyncio.CancelledError:
+                self.failure = f"The push to {self._remote} was cut short."
+                await cancel(self._task)
+                raise
 
     async def _push(self, remote: str) -> None:
         ref = self._branch.ref
         while self._due:
             self._due = False
-            output = await self._branch.git.attempt("push", "-q", remote, f"{ref}:{ref}", hooks=True, timeout=DEADLINE)
+            output = await self._branch.git.with_hooks("push", "-q", remote, f"{ref}:{ref}", timeout=DEADLINE)
             said = one_line(last_lines(output.stderr.partition("hint:")[0], 4))
             failure = "" if output.ok else f"The push to {remote} failed, so what has landed is only local: {said}"
             if bool(failure) != bool(self.failure):

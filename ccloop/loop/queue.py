@@ -40,6 +40,8 @@ class MergeQueue:
     async def base_for(self, attempt: str) -> Version | None:
         """Where a task starts: the branch with the changes that it needs on top. None if those do not fit together."""
         version: Version | None = await self.refresh()
+        if not self.needs[attempt] <= self.offered.keys():
+            return None
         for base, head in [self.offered[each] for each in self.needs if each in self.needs[attempt]]:
             version = version and await stack(self._branch.git, base, head, version)
         return version

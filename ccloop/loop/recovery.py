@@ -8,18 +8,22 @@ from pathlib import Path
 import psutil
 
 from ccloop.errors import CcloopError
-from ccloop.journal import Journal, TaskEnded, TaskRecord, next_run_dir, run_dirs
+from ccloop.journal import Journal, Run, TaskEnded, TaskRecord, next_run_dir, run_dirs
+from ccloop.loop.board import last_seen
 from ccloop.loop.branch import UserBranch
 from ccloop.loop.context import Context
+from ccloop.loop.handover import handover_path, leave_handover
 from ccloop.loop.idle import between_runs
 from ccloop.loop.preflight import Charter
 from ccloop.loop.slot import Slot, slot_home
-from ccloop.loop.workspace import Workspace
+from ccloop.loop.task_file import saved_text
+from ccloop.loop.workspace import ASIDE_ENDING, Workspace
 from ccloop.system.pane import close_other_panes
 from ccloop.system.processes import Family, all_exit, end_all
 from ccloop.system.project import BRANCH_PREFIX, Project
 from ccloop.system.tmux import Tmux
 from ccloop.system.worktree import Worktree, drop_stale_locks
+from ccloop.tasks.follow import follow
 
 # How long a git command of the last manager may take to finish by itself.
 GIT_GRACE = 20.0
@@ -45,9 +49,23 @@ async def open_journal(charter: Charter) -> Journal:
         if same_work and (run.pending or not run.ended):
             return last
         await _wind_up(charter, last)
+        if same_work:
+            await _rename_kept_work(charter, run)
     if last:
         last.close()
     return Journal(next_run_dir(charter.project.runs), charter.redact)
+
+
+async def _rename_kept_work(charter: Charter, last: Run) -> None:
+    """A task that was reworded or moved since it was blocked has a new id, and its branch takes that name."""
+    kept = [task for task in last.tasks.values() if task.branch and not task.branch.endswith(ASIDE_ENDING)]
+    earlier = last_seen(charter.project.state, last.todo_digest) if kept else None
+    followed = follow(earlier, charter.todo) if earlier else {}
+    for task in kept:
+        name = charter.branch_for(followed[task.id]) if task.id in followed else task.branch
+        if name != task.branch and (await charter.branch.git.attempt("branch", "-m", task.branch, name)).ok:
+            with contextlib.suppress(FileNotFoundError):
+                handover_path(charter.project, task.branch).replace(handover_path(charter.project, name))
 
 
 async def _wind_up(charter: Charter, journal: Journal) -> None:
@@ -96,7 +114,7 @@ async def end_leftovers(project: Project) -> bool:
         return False
     async with between_runs(project):
         await end_strays(project, spared=[])
-        await Tmux(project.socket).kill()
+        await Tmux(project.socket).close()
     return True
 
 
@@ -110,6 +128,8 @@ async def put_back(
     kept = record.branch if await branch.git.resolve(f"refs/heads/{record.branch}") else ""
     if kept and start_over:
         kept = await workspace.set_branch_aside(record.attempt)
+    else:
+        leave_handover(charter.project, record.branch, record.slot, record.attempt, reason)
     journal.record(TaskEnded(record.id, "open", reason, branch=kept))
 
 
@@ -147,6 +167,8 @@ async def recover(context: Context, tmux: Tmux, slot_for: Callable[[int], Slot],
         elif task is None or not context.board.wants(task):
             await slot.pane.end()
             await put_back(charter, branch, journal, record, "it is no longer among the tasks to do")
+        elif record.based is None or saved_text(slot.home) is None:
+            await put_back(charter, branch, journal, record, "its worker had not begun")
         else:
             context.queue.needs[record.attempt] = needs
             carried_on.append(record)

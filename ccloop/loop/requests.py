@@ -18,6 +18,8 @@ from ccloop.system.watch import Watch
 
 Action = Literal["pause", "resume", "stop", "stop-now", "skip", "retry"]
 DEADLINE = 60.0
+# The topic of the notice that a run will stop after its current tasks.
+STOPPING = "stopping"
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -30,7 +32,7 @@ def inbox(project: Project) -> Path:
 
 
 def take_requests(project: Project) -> Iterator[Request]:
-    for path in sorted(inbox(project).glob("*.json")):
+    while path := min(inbox(project).glob("*.json"), default=None):
         yield msgspec.json.decode(path.read_bytes(), type=Request)
         path.unlink(missing_ok=True)
 

@@ -30,7 +30,7 @@ from ccloop.loop.queue import MergeQueue
 from ccloop.loop.recovery import alive_marker, manager_family, open_journal, recover
 from ccloop.loop.requests import inbox
 from ccloop.loop.slot import Slot
-from ccloop.system.bell import Bell
+from ccloop.system.bell import Bell, unless
 from ccloop.system.lock import manager_lock
 from ccloop.system.processes import Family
 from ccloop.system.tmux import Tmux
@@ -66,7 +66,7 @@ async def run_list(charter: Charter, around: Surroundings) -> Run:
             await _manage(charter, journal, tmux, around, crashed)
         journal.close()
         alive.unlink(missing_ok=True)
-        await tmux.kill()
+        await tmux.close()
     return journal.run
 
 
@@ -115,7 +115,7 @@ async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surrou
             await context.family.end()
         if any(task.state == "landed" for task in journal.run.tasks.values()) and (crashed or context.pusher.failure):
             context.pusher.soon()
-        await context.pusher.finish()
+        await unless(context.pusher.finish(), manager.until_stopped(grace=3))
         ended.cause = f"{ended.cause} {context.pusher.failure}".strip()
         journal.record(msgspec.structs.replace(ended, at=time.time()))
 

@@ -35,6 +35,28 @@ def saved_text(home: Path) -> TaskText | None:
         return None
 
 
+def last_text(home: Path, user_file: Path, attempt: str) -> TaskText | None:
+    """The text of a task that is ending, with any edit that the manager has not seen yet."""
+    content = saved_text(home)
+    if content:
+        _take(read_text(user_file), attempt, content)
+    return content
+
+
+def _take(saved: str, attempt: str, content: TaskText) -> bool:
+    """Whether `saved` is an edit. An empty or missing file is a save in progress."""
+    text = _STAMP.sub("", saved, count=1)
+    if _is_stale(saved, attempt) or not text.strip() or text.split() == content.text.split():
+        return False
+    content.text, content.edited = text, True
+    return True
+
+
+def _is_stale(saved: str, attempt: str) -> bool:
+    stamp = _STAMP.search(saved)
+    return stamp is not None and stamp[1] != attempt
+
+
 class TaskFile:
     def __init__(
         self,
@@ -75,15 +97,12 @@ class TaskFile:
             write_atomically(path, text)
 
     def take_edit(self) -> None:
-        """Take in what the user has saved. An empty or missing file is a save in progress."""
+        """Take in what the user has saved."""
         saved = read_text(self._slot.user_file(TASK_FILE))
-        stamp = _STAMP.search(saved)
-        text = _STAMP.sub("", saved, count=1)
-        if stamp and stamp[1] != self._attempt:
+        if _is_stale(saved, self._attempt):
             self._set_aside(saved)
             write_atomically(self._slot.user_file(TASK_FILE), self._stamped())
-        elif text.strip() and text.split() != self.content.text.split():
-            self.content.text, self.content.edited = text, True
+        elif _take(saved, self._attempt, self.content):
             self._save()
 
     def take_entry(self, entry: str) -> None:

@@ -56,7 +56,6 @@ def _record_spending(job: Job, usage: Usage) -> None:
 class Turn:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._goal = job.task_file.goal
 
     async def until_signal(self, message: str | None) -> Report:
         """Give the worker `message`, or join the turn that it is in, and return once it has signalled and is still."""
@@ -110,7 +109,9 @@ class Turn:
     async def _tell(self, message: str) -> None:
         job = self._job
         await job.context.holds.until_free(job.record, job.agent.name)
-        job.current_goal()
+        goal = job.current_goal()
+        if message == EDITED:
+            job.told_goal = goal
         job.task_file.restore_workers_copy()
         if job.worker.report().phase in ("idle", "gone"):
             await job.worker.tell(message, job.cycle)
@@ -169,9 +170,9 @@ class Turn:
 
     def _pass_on_edits(self) -> None:
         goal = self._job.current_goal()
-        if goal != self._goal:
-            changes = difference(*map(self._job.context.charter.redact, (self._goal, goal)))
-            self._goal = goal
+        if goal != self._job.told_goal:
+            changes = difference(*map(self._job.context.charter.redact, (self._job.told_goal, goal)))
+            self._job.told_goal = goal
             self._job.worker.steer(f"{EDITED}\nWhat has changed:\n{changes}")
             self._job.context.notice(
                 "The task was edited; the worker and the reviewer get the new text.", self._job.record.id

@@ -11,11 +11,13 @@ from pathlib import Path
 from ccloop.config import SETTINGS_FILE
 from ccloop.errors import CcloopError
 from ccloop.journal import TaskRecord
+from ccloop.loop.failures import Blocked
 from ccloop.loop.merging import Version, carry, version_of
+from ccloop.loop.oddities import only_renormalised, require_no_work_in_inner_repositories
 from ccloop.review.change import Change, read_change
 from ccloop.system.files import read_text
 from ccloop.system.git import Git, GitError
-from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, Project
+from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, WORKTREE_PREFIX, Project
 from ccloop.system.text import one_line
 from ccloop.system.worktree import Worktree, unfinished_operation
 
@@ -46,9 +48,12 @@ class KeptWork:
 
 
 async def kept_work(git: Git, branch: str, tip: str) -> KeptWork | None:
-    head = await git.resolve(f"refs/heads/{branch}")
-    if head is None:
+    found = await git("for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{branch}")
+    head, _, checkout = found.partition(" ")
+    if not head:
         return None
+    if checkout and not Path(checkout).name.startswith(WORKTREE_PREFIX):
+        raise Blocked(f"you have {branch} checked out in {checkout}; switch away from it, then try the task again")
     message = await git(
         "log", "-1", "--no-show-signature", "--format=%B", f"--grep=^{_BASE_TRAILER}: ", head, f"^{tip}"
     )
@@ -90,12 +95,10 @@ class Workspace:
         """Commit all that the worktree holds to the task's branch, but for the files that never land."""
         if not self.worktree.exists:
             raise GitError("its folder is no longer a git worktree")
-        added = await self._git.attempt("add", "--all")
-        if not added.ok or "embedded git repository" in added.stderr:
-            raise GitError(f"git cannot record the work: {one_line(added.stderr.partition('hint:')[0])}")
+        await self._git("add", "--all", "--sparse")
         head, change = await self._commit(base, "HEAD")
         withheld = tuple(path for path in change.paths if self._never_lands(path))
-        if withheld:
+        if dropped := [*withheld, *await only_renormalised(self._git, change)]:
             await self._git(
                 "--literal-pathspecs",
                 "reset",
@@ -103,12 +106,13 @@ class Workspace:
                 base.commit,
                 "--pathspec-from-file=-",
                 "--pathspec-file-nul",
-                stdin="\0".join(withheld),
+                stdin="\0".join(dropped),
             )
         # A `copy` file that the worker committed must not stay in the branch's history either.
         leaked = self._copies and await self._git("rev-list", "-1", "HEAD", f"^{base.commit}", "--", *self._copies)
-        if withheld or leaked:
+        if dropped or leaked:
             head, change = await self._commit(base, base.commit if leaked else "HEAD")
+        await require_no_work_in_inner_repositories(self._git, change)
         await self._git("update-ref", f"refs/heads/{self.branch}", head.commit)
         if read_text(self.worktree.git_dir / "HEAD").strip() != f"ref: refs/heads/{self.branch}":
             await self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ccloop.errors import CcloopError
+from ccloop.system import processes
 from ccloop.system.bell import uninterrupted
 from ccloop.system.project import WORKTREES
 
@@ -21,7 +22,8 @@ import git as gitpython
 MIN_VERSION = (2, 38)
 DEADLINE = 600.0
 
-_ALWAYS = ("-c", "maintenance.auto=false", "-c", "gc.auto=0", "-c", "core.quotePath=false", "-c", "color.ui=false")
+_SETTINGS = ("maintenance.auto=false", "gc.auto=0", "core.quotePath=false", "color.ui=false", "submodule.recurse=false")
+_ALWAYS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
 _NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
 
 
@@ -60,10 +62,8 @@ class Git:
         *args: str,
         stdin: str | bytes = b"",
         env: Mapping[str, str] | None = None,
-        hooks: bool = False,
-        timeout: float = DEADLINE,
     ) -> Output:
-        """Run a command that may fail. Once begun it runs to its end, whatever becomes of its caller."""
+        """Run a command that may fail, without hooks. Once begun it runs to its end, whatever becomes of its caller."""
         if not self.cwd.is_dir():
             # GitPython would run the command in the current directory, which is the user's checkout.
             return Output(128, "", "the directory is gone")
@@ -81,7 +81,7 @@ class Git:
             try:
                 # In a session of its own, git finishes what it is writing even if the manager's terminal goes.
                 handle = self._git.execute(
-                    ["git", *_ALWAYS, *(() if hooks else _NO_HOOKS), *args],
+                    ["git", *_ALWAYS, *_NO_HOOKS, *args],
                     istream=given,
                     as_process=True,
                     env=variables,
@@ -92,14 +92,23 @@ class Git:
         process = handle.proc
         assert process
         loop = asyncio.get_running_loop()
-        deadline = loop.call_later(timeout, _terminate, process.pid)
+        deadline = loop.call_later(DEADLINE, _terminate, process.pid)
         try:
             stdout, stderr = await uninterrupted(loop.run_in_executor(None, process.communicate))
         finally:
             deadline.cancel()
         if process.returncode and loop.time() >= deadline.when():
-            stderr += f"\nno answer within {timeout:g} s".encode()
+            stderr += f"\nno answer within {DEADLINE:g} s".encode()
         return Output(process.returncode, stdout.decode("utf-8", "surrogateescape"), stderr.decode("utf-8", "replace"))
+
+    async def with_hooks(self, *args: str, timeout: float = DEADLINE) -> Output:
+        """Run a command with the user's hooks, which may leave programs running. Cancelling the call ends it."""
+        env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_REFLOG_ACTION": "ccloop", "LANGUAGE": "C"}
+        result = await processes.run(
+            ["git", *_ALWAYS, *args], cwd=self.cwd, env=env, timeout=timeout, keep_children=True
+        )
+        late = f"no answer within {timeout:g} s\n" if result.timed_out else ""
+        return Output(result.status or int(result.timed_out), result.stdout, late + result.stderr)
 
     async def paths(self, *args: str) -> list[str]:
         """The NUL-separated output of a command given `-z`."""
@@ -114,7 +123,7 @@ class Git:
         return output.stdout.strip().removeprefix("refs/heads/") if output.ok else None
 
     async def hooks_folder(self) -> Path:
-        output = await self.attempt("rev-parse", "--git-path", "hooks", hooks=True)
+        output = await self.with_hooks("rev-parse", "--git-path", "hooks")
         return self.cwd / output.stdout.removesuffix("\n")
 
     async def commit_tree(self, tree: str, parent: str, message: str) -> str:

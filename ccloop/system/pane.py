@@ -157,7 +157,7 @@ class Pane:
 
 async def close_other_panes(tmux: Tmux, kept: Sequence[str]) -> None:
     """Close the dead panes that an earlier manager left. The first pane stays, and so do any that the user opened."""
-    for pane in await tmux(("list-panes", "-a", "-f", "#{&&:#{pane_dead},#{!=:#{@first},1}}", "-F", "#{pane_id}")):
-        if pane not in kept:
-            with contextlib.suppress(TmuxError):
+    with contextlib.suppress(TmuxError):
+        for pane in await tmux(("list-panes", "-a", "-f", "#{&&:#{pane_dead},#{!=:#{@first},1}}", "-F", "#{pane_id}")):
+            if pane not in kept:
                 await tmux(("kill-pane", "-t", pane))

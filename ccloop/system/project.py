@@ -68,7 +68,7 @@ def find_project(start: Path) -> Project | None:
         if folder.parent.name == WORKTREES and folder.name.startswith(WORKTREE_PREFIX):
             continue
         if (dot_git / "HEAD").is_file():
-            return Project(folder, dot_git, dot_git)
+            return Project(folder, dot_git.resolve(), dot_git.resolve())
         if dot_git.is_file():
             git_dir = linked_git_dir(folder)
             pointer = git_dir / "commondir"

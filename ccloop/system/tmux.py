@@ -1,6 +1,7 @@
 """A repository's private tmux server."""
 
 import asyncio
+import contextlib
 import os
 import re
 import shlex
@@ -131,12 +132,18 @@ class Tmux:
         )
         return pane, int(shown[0])
 
-    async def kill(self) -> None:
-        try:
-            await self(("kill-server",))
-        except TmuxError:
-            return
-        self.socket.unlink(missing_ok=True)
+    async def close(self) -> None:
+        """End the server; or, if the user has opened a pane of their own there, only ccloop's panes."""
+        with contextlib.suppress(TmuxError):
+            panes = await self(
+                ("list-panes", "-a", "-F", "#{pane_id} #{||:#{||:#{@first},#{pane_dead}},#{!=:#{@title},}}")
+            )
+            ours = [line.split()[0] for line in panes if line.endswith("1")]
+            if len(ours) == len(panes):
+                await self(("kill-server",))
+                self.socket.unlink(missing_ok=True)
+            elif ours:
+                await self(*(("kill-pane", "-t", pane) for pane in reversed(ours)))
 
     def attach(self) -> None:
         """Give this terminal to the session until the user detaches or the server ends. Works inside another tmux."""
@@ -157,7 +164,8 @@ def launch_command(script: Path, argv: Sequence[str], cwd: Path, env: Mapping[st
     Given to tmux directly, variables would show in `ps`, long arguments would fail, and a missing `cwd` would pass.
     """
     exports = [
-        f"export {name}={shlex.quote(value)}"
+        # `command`: where sh is bash, a read-only name such as UID would end the script.
+        f"command export {name}={shlex.quote(value)} 2>/dev/null"
         for name, value in env.items()
         if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name)
         and name not in (*TERMINAL_VARIABLES, "PWD", "OLDPWD", "SHELLOPTS")

@@ -46,10 +46,6 @@ def exclude_own_files(project: Project) -> None:
         write_atomically(path, present + (b"" if present[-1:] in b"\n" else b"\n") + b"\n".join(missing) + b"\n")
 
 
-def has_run_here(project: Project) -> bool:
-    return _HEADING in read_text(project.common_dir / "info/exclude")
-
-
 def unfinished_operation(git_dir: Path) -> str | None:
     """The rebase, merge, cherry-pick, revert or bisect that is under way in a checkout."""
     for name in _UNFINISHED:
@@ -114,6 +110,9 @@ class Worktree:
         if reused:
             spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
             await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
+            if (self.path / ".gitmodules").exists():
+                # One that stayed at the last task's commit would count as this task's change.
+                await self.git.attempt("submodule", "update", "-q", "--force", "--checkout", "--recursive")
 
     @property
     def kept(self) -> list[str]:

@@ -35,6 +35,15 @@ def test_the_manager_is_killed_at_every_step_of_a_tasks_life(repo, offset):
     finish_and_check(repo, count)
 
 
+@pytest.mark.parametrize("settings", [{"workers": 3}, {"ahead": True}], ids=["three workers", "ahead"])
+def test_the_manager_is_killed_at_seeded_steps_of_overlapping_tasks(repo, settings):
+    chaos_project(repo, 30, **settings)
+    for step in random.Random(3).sample(range(150), 25):
+        assert start_dying(repo, step) or "[ ]" not in repo.read("docs/todo.md")
+        check_ticks(repo)
+    finish_and_check(repo, 30)
+
+
 @pytest.mark.parametrize("settings", MODES.values(), ids=MODES)
 def test_a_seeded_storm_of_faults(repo, settings):
     chaos_project(repo, 24, pace=0.1, **settings)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import SIGNAL, WRITE_AND_SIGNAL
-from tests.support.scripts import finish, gate, note, noted, reach, release, tasks, wait_until_waiting
+from tests.support.scripts import finish, gate, hook, note, noted, reach, release, tasks, wait_until_waiting
 
 GATED = f"{note('worked')}; {gate('work')}; {WRITE_AND_SIGNAL}"
 
@@ -12,12 +12,6 @@ def running(repo, at="work"):
     manager = repo.spawn("start", "--foreground")
     reach(repo, at)
     return manager
-
-
-def hook(repo, name, script):
-    path = repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_uncommitted_and_staged_files_stay_as_they_are(repo):

@@ -44,7 +44,7 @@ def chaos_project(repo, count, pace=0, **settings):
 def start_dying(repo, step):
     """True if the manager got as far as that step."""
     dying = Path(__file__).with_name("dying.py")
-    result = repo.run(sys.executable, "-P", str(dying), str(step), "start", "--foreground", "--max-tasks", "2")
+    result = repo.run(sys.executable, "-P", str(dying), str(step), "start", "--foreground")
     assert result.returncode in (-signal.SIGKILL, 0, 3) and "Traceback" not in result.stderr, result
     return result.returncode == -signal.SIGKILL
 
@@ -55,6 +55,7 @@ def check_ticks(repo):
     landed = repo.landed()
     assert ticked <= set(landed), f"false tick: {ticked - set(landed)}"
     assert len(landed) == len(set(landed)), f"double landing: {landed}"
+    assert not [event for event in repo.events("run_ended") if event["code"] == "error"], repo.events("run_ended")[-1]
     assert not noted(repo, "overlaps"), f"ran twice at once: {noted(repo, 'overlaps')}"
 
 

@@ -46,3 +46,9 @@ def wait_until_waiting(repo, words):
         return status["state"] == "waiting" and any(words in each for each in reasons)
 
     wait_for(reason, f"a wait for {words}")
+
+
+def hook(repo, name, script):
+    path = repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
