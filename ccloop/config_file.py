@@ -111,7 +111,10 @@ def _suggest(name: str, table: kinds.StructType, root: kinds.StructType) -> str:
         header, inner = (f"{other}.NAME", kind.value_type) if isinstance(kind, kinds.DictType) else (other, kind)
         if isinstance(inner, kinds.StructType) and name in _fields(inner):
             return f"It belongs under [{header}]."
-    if close := get_close_matches(name.lower()[:50], _fields(table), 1):
+    if table is root and name in ("ccloop", "tool", "settings"):
+        return "The settings need no [header]: remove that line."
+    meant = "verify" if re.match("test|check|verify_c", name) else name.lower()[:50]
+    if close := get_close_matches(meant, _fields(table), 1, 0.65):
         return f"Did you mean `{close[0]}`?"
     return f"Remove it, or use one of: {', '.join(_fields(table))}."
 
@@ -163,6 +166,10 @@ def _hint(key: Key, value: Any, kind: kinds.Type) -> str:
         return f" Write {key[-1]} = {_show(words)}."
     if isinstance(value, str) and re.fullmatch(r"[0-9.]+|true|false", value) and not _fits("", kind):
         return " Write it without quotes."
+    if key == ("timeout",):
+        return " It is in seconds."
+    if isinstance(value, list) and key[-1] in ("verify", "setup"):
+        return " Join several commands with &&."
     if value is False and _fits("", kind):
         return ' To turn off a command write "", and for no reviewer "none".'
     return ""

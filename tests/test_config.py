@@ -93,3 +93,20 @@ def test_the_manual_names_every_setting():
 def test_the_examples_in_the_manual_load(tmp_path):
     examples = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
     assert examples and all(load(tmp_path, example) != Settings() for example in examples)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ('test = "pytest"', "Did you mean `verify`?"),
+        ('verify_command = "pytest"', "Did you mean `verify`?"),
+        ("[tool.ccloop]\nworkers = 2", "need no [header]"),
+        ('timeout = "30m"', "in seconds"),
+        ('verify = ["pytest", "ruff check"]', "with &&"),
+    ],
+)
+def test_habits_from_other_tools_get_advice_that_fits(tmp_path, text, advice):
+    (tmp_path / "ccloop.toml").write_text(text)
+    with pytest.raises(CcloopError) as refusal:
+        load_settings(tmp_path)
+    assert advice in str(refusal.value)

@@ -56,7 +56,8 @@ def painted(rows: Sequence[Text]) -> list[str]:
 def time_left(run: Run, now: float) -> float | None:
     """From the mean time of the tasks that have ended; None before the first."""
     tasks = run.tasks.values()
-    ended = [task for task in tasks if task.state in ("landed", "blocked")]
+    # One that stopped at a question, before any check, says little of how long a task takes.
+    ended = [task for task in tasks if task.state == "landed" or (task.state == "blocked" and task.cycles)]
     took = [task.ended_at - task.started_at for task in ended if task.ended_at and task.started_at]
     if not (took and run.started and run.state == "running"):
         return None

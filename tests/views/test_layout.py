@@ -46,6 +46,8 @@ def test_waits_never_crowd_out_a_task():
 def test_time_left_comes_from_the_tasks_that_have_ended():
     events = night()
     assert time_left(j.fold(events[:10]), BEGINNING + 240) is None
+    asked = j.TaskEnded("T2", "blocked", "the worker asks: Why?", at=BEGINNING + 9)
+    assert time_left(j.fold([*events[:6], asked]), BEGINNING + 10) is None
     # T1 took 360 s, and T3 cannot be quicker for there being two workers.
     assert time_left(j.fold(events[:17]), BEGINNING + 360) == 360
 
