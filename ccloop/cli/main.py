@@ -61,6 +61,9 @@ def main() -> None:
     # A git hook or alias that starts ccloop passes these on, and they would aim every worktree's git at one place.
     for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"):
         os.environ.pop(name, None)
+    for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, stream) is None:  # The caller has closed it.
+            setattr(sys, stream, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     try:
         status = ccloop.main(prog_name="ccloop", standalone_mode=False)
     except click.ClickException as error:

@@ -10,7 +10,7 @@ from ccloop.loop.job import Job
 from ccloop.loop.merging import Version
 from ccloop.loop.opening import move_to, open_task
 from ccloop.loop.round import Round
-from ccloop.loop.setback import Setback, conflict_details
+from ccloop.loop.setback import Setback
 from ccloop.loop.workspace import Snapshot
 from ccloop.prompts import render
 from ccloop.system.bell import uninterrupted
@@ -87,15 +87,13 @@ class Attempt:
                 ):
                     raise Blocked("its worktree kept changing while it was being checked")
                 continue
-            if setback.kind == "conflict":
-                if (conflicts := conflicts + 1) > MAX_CONFLICTS:
-                    raise Blocked(f"it conflicted with other work {conflicts} times")
-            elif job.cycle >= cycles:
-                await self._give_up(setback)
-            else:
+            if setback.spends_a_cycle:
+                if job.cycle >= cycles:
+                    await self._give_up(setback)
                 job.cycle += 1
-            await self._hand_back(setback, cycles)
-            message = turn.FIX
+            elif setback.kind != "outdated" and (conflicts := conflicts + 1) > MAX_CONFLICTS:
+                raise Blocked(f"it clashed with other work {conflicts} times; the last time, {setback.summary}")
+            message = await self._hand_back(setback, cycles)
 
     async def _work(self, message: str | None) -> None:
         job = self.job
@@ -112,40 +110,40 @@ class Attempt:
         job = self.job
         self._snapshot = None
         snapshot = await job.workspace.snapshot(base)
-        job.context.queue.offered[job.attempt] = (snapshot.base, snapshot.head)
+        job.context.queue.offer(job.attempt, snapshot.base, snapshot.head)
         job.enter("checking")
         self._snapshot = snapshot
         return snapshot
 
-    async def _hand_back(self, setback: Setback, cycles: int) -> None:
-        """Tell the worker, through work/review.md, what has to change."""
+    async def _hand_back(self, setback: Setback, cycles: int) -> str | None:
+        """Say in work/review.md what has to change. Returns what to tell the worker; None if it is not needed."""
         job, context = self.job, self.job.context
-        details = setback.details
+        conflicts = ""
         if setback.move_to and self._base:
             # The worktree is about to be rewritten, so the worker must be still and all that it holds recorded.
             if job.worker.report().phase not in ("idle", "gone"):
                 await self._work(None)
             latest = await job.workspace.snapshot(self._base)
             head, conflicts = await job.workspace.carried(latest.base.commit, latest.head.commit, setback.move_to)
-            details = "\n\n".join(filter(None, [details, conflict_details(conflicts) if conflicts else ""]))
-        left = cycles - job.cycle + 1
-        self._feedback = context.charter.redact(
-            render(
-                context.charter.project.root,
-                "feedback",
-                summary=_sentence(setback.summary),
-                details=details,
-                cycles_left="This is the last round of checks." if left == 1 else f"{left} rounds of checks are left.",
-            )
-        )
-        job.slot.publish(REVIEW_FILE, self._feedback)
-        context.archive(job.record.id, "review.md", self._feedback)
-        if setback.kind == "conflict":
-            context.notice(f"{_sentence(setback.summary)}; the worker is asked to resolve that.", job.record.id)
+        details = "\n\n".join(filter(None, [setback.details, conflicts]))
+        if details:
+            self._write_feedback(setback.summary, details, cycles - job.cycle + 1)
+        if not setback.spends_a_cycle:
+            sequel = "it goes back to the worker" if details else "it is checked again"
+            context.notice(f"{_sentence(setback.summary)}; {sequel}, at no cost in cycles.", job.record.id)
         if setback.move_to:
             job.slot.clear_signal()
             self._base, self._snapshot = setback.move_to, None
             await move_to(job, setback.move_to, head)
+        return turn.FIX if details else None
+
+    def _write_feedback(self, summary: str, details: str, rounds: int) -> None:
+        job, charter = self.job, self.job.context.charter
+        left = "This is the last round of checks." if rounds == 1 else f"{rounds} rounds of checks are left."
+        text = render(charter.project.root, "feedback", summary=_sentence(summary), details=details, cycles_left=left)
+        self._feedback = charter.redact(text)
+        job.slot.publish(REVIEW_FILE, self._feedback)
+        job.context.archive(job.record.id, "review.md", self._feedback)
 
     async def _give_up(self, setback: Setback) -> None:
         job, context = self.job, self.job.context

@@ -18,6 +18,10 @@ from ccloop.system.worktree import drop_stale_locks, unfinished_operation
 class Obstacle(CcloopError):
     """The branch cannot move now, for a reason that the user can remove. Nothing was changed."""
 
+    def __init__(self, reason: str, for_this_change: bool = False) -> None:
+        super().__init__(reason)
+        self.for_this_change = for_this_change
+
 
 class UserBranch:
     def __init__(self, project: Project, name: str, todo_path: Path) -> None:
@@ -130,7 +134,8 @@ class UserBranch:
         await self._step_back(old, new, files_too="ref" in output.stderr and "would be" not in output.stderr)
         changed = await self.git.paths("diff-tree", "-r", "-z", "--name-only", old, new)
         said = one_line(output.stderr.partition("\n\n")[0])[:400]
-        raise Obstacle(await self.in_the_way(changed) or f"git will not move {self.name}: {said}")
+        clash = await self.in_the_way(changed)
+        raise Obstacle(clash or f"git will not move {self.name}: {said}", bool(clash) or "would be" in said)
 
     async def _holds(self, commit: str) -> bool:
         return (await self.git.attempt("merge-base", "--is-ancestor", commit, self.ref)).ok

@@ -61,7 +61,7 @@ async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:
     if ending.start_over:
         branch = branch and await workspace.set_branch_aside(job.attempt)
     else:
-        leave_handover(job.context.charter.project, workspace.branch, job.slot.number, job.attempt, ending.reason)
+        leave_handover(job.context.charter.project, job.record, ending.reason)
     return TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
 
 

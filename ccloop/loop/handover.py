@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from ccloop.journal import TaskRecord
 from ccloop.loop.slot import slot_home
 from ccloop.loop.task_file import TaskText, last_text
 from ccloop.system.files import read_text, write_atomically
@@ -15,17 +16,22 @@ class Handover(msgspec.Struct):
     feedback: str
     # Only if the user has edited it.
     text: TaskText | None
+    # Attempts whose work it was started on, ahead of their landing.
+    built_on: list[str] = []
 
 
 def handover_path(project: Project, branch: str) -> Path:
     return project.state / "kept" / f"{safe_name(branch)}.json"
 
 
-def leave_handover(project: Project, branch: str, slot: int, attempt: str, reason: str) -> None:
-    text = last_text(slot_home(project, slot), project.user_file(TASK_FILE, slot), attempt)
+def leave_handover(project: Project, task: TaskRecord, reason: str) -> None:
+    slot, built_on = task.slot, task.based.built_on if task.based else []
+    text = last_text(slot_home(project, slot), project.user_file(TASK_FILE, slot), task.attempt)
     if text:
-        handover = Handover(reason, read_text(project.user_file(REVIEW_FILE, slot)), text if text.edited else None)
-        write_atomically(handover_path(project, branch), msgspec.json.encode(handover), 0o600)
+        handover = Handover(
+            reason, read_text(project.user_file(REVIEW_FILE, slot)), text if text.edited else None, built_on
+        )
+        write_atomically(handover_path(project, task.branch), msgspec.json.encode(handover), 0o600)
 
 
 def read_handover(project: Project, branch: str) -> Handover | None:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from ccloop.agents.base import Agent, Worker
 from ccloop.journal import Finding, Stage, Staged, TaskRecord
+from ccloop.loop.checks import Trial
 from ccloop.loop.context import Context
 from ccloop.loop.slot import Slot
 from ccloop.loop.task_file import TaskFile, TaskText
@@ -34,8 +35,8 @@ class Job:
     # The last review's findings, and the worker's answer to them.
     findings: list[Finding] = field(default_factory=list)
     answer: str = ""
-    # (tree, command) pairs that have passed `verify`.
-    verified: set[tuple[str, str]] = field(default_factory=set)
+    # The (tree, command) pairs that have passed `verify`.
+    verified: dict[tuple[str, str], Trial] = field(default_factory=dict)
     # The commit on the user's branch, from the moment that it is there.
     landed: str = ""
     ticked: bool = False

@@ -57,7 +57,7 @@ class Landing:
             message = amended if f"{ATTEMPT_TRAILER}: {job.attempt}" in amended else message
         async with queue.landing:
             queue.move_tip(await self._branch.tip())
-            if not queue.has_shifted(place):
+            if queue.is_next(place):
                 await self._commit_and_advance(place, result, message)
         return None
 

@@ -33,7 +33,9 @@ class Manager:
         self._schedule = Schedule(context)
         self._attempts: list[Attempt] = []
         self._started = 0
-        self._blocked_in_a_row = 0
+        # Counted in the order of starting: with several workers, bad ends come sooner than good ones.
+        self._serials: dict[str, int] = {}
+        self._blocked: set[int] = set()
         # The todo's edition at which dependants were last settled; None when a task's fate has changed since.
         self._settled: int | None = None
         # Why the run is ending, and whether tasks under way are cut short.
@@ -53,6 +55,8 @@ class Manager:
             for record in carried_on:
                 task = context.board.task_of(record)
                 assert task
+                if record.stage in ("setup", "working"):
+                    context.seats.claim(record.attempt)
                 self._launch(record, task)
             while await self._work_through_list() and await self._wrap_up():
                 pass
@@ -111,6 +115,7 @@ class Manager:
         for attempt in [each for each in self._attempts if each.running.done()]:
             self._attempts.remove(attempt)
             self._context.queue.forget(attempt.job.attempt)
+            del self._serials[attempt.job.attempt]
             attempt.running.result()
             if attempt.job.landed and not attempt.job.ticked and not attempt.halt:
                 self.stop(Halt("needs_user", f"{attempt.job.record.id} has landed, but is not ticked."), at_once=True)
@@ -127,10 +132,10 @@ class Manager:
         if isinstance(event, Spent):
             self._context.bell.ring()
         elif isinstance(event, TaskEnded):
-            if event.state == "landed":
-                self._blocked_in_a_row = 0
-            else:
-                self._blocked_in_a_row += event.state == "blocked"
+            for attempt in self._attempts:
+                if event.state == "blocked" and attempt.job.record.id == event.task:
+                    self._blocked.add(self._serials[attempt.job.attempt])
+            if event.state != "landed":
                 self._settled = None
 
     def _obey(self, request: Request) -> None:
@@ -152,7 +157,7 @@ class Manager:
             case "skip" if record and record.state != "landed":
                 context.journal.record(TaskEnded(record.id, "skipped", "by `ccloop skip`", branch=record.branch))
             case "retry" if record and record.state in ("blocked", "skipped"):
-                self._blocked_in_a_row = 0
+                self._blocked.clear()
                 context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
 
     def _follow_the_list(self) -> None:
@@ -177,7 +182,8 @@ class Manager:
         limit = self._context.charter.options.max_tasks
         if overspent := self._budget.run_overspent(self._run.spent):
             self.stop(overspent, at_once=True)
-        if self._blocked_in_a_row >= MAX_BLOCKED_IN_A_ROW and self._schedule.waiting():
+        in_a_row = any(self._blocked.issuperset(range(first, first + MAX_BLOCKED_IN_A_ROW)) for first in self._blocked)
+        if in_a_row and self._schedule.waiting():
             self.stop(Halt("too_many_blocked", f"{MAX_BLOCKED_IN_A_ROW} tasks in a row were blocked."), at_once=False)
         if limit and self._started >= limit and not self._attempts:
             self.stop(Halt("max_tasks", f"--max-tasks {limit} was reached."), at_once=False)
@@ -242,6 +248,7 @@ class Manager:
         attempt.running.add_done_callback(lambda _: self._context.bell.ring())
         self._attempts.append(attempt)
         self._started += 1
+        self._serials[record.attempt] = self._started
 
     def _outcome(self) -> RunEnded:
         charter, left = self._context.charter, self._unfinished()

@@ -39,11 +39,11 @@ async def carry(git: Git, base: str, head: str, onto: str) -> Carried:
     return Carried(tree, tuple(conflicts or ([] if output.ok else ["(a folder that was renamed)"])))
 
 
-async def stack(git: Git, base: Version, head: Version, onto: Version) -> Version | None:
-    """`carry`, as a commit on top of `onto`; None if there is a conflict."""
+async def stack(git: Git, base: Version, head: Version, onto: Version) -> tuple[Version | None, tuple[str, ...]]:
+    """`carry`, as a commit on top of `onto`; or None, and the paths that conflict."""
     if onto.tree == base.tree:
-        return head
+        return head, ()
     carried = await carry(git, base.commit, head.commit, onto.commit)
     if carried.conflicts:
-        return None
-    return Version(await git.commit_tree(carried.tree, onto.commit, "Merged for checking"), carried.tree)
+        return None, carried.conflicts
+    return Version(await git.commit_tree(carried.tree, onto.commit, "Merged for checking"), carried.tree), ()

@@ -10,7 +10,6 @@ from ccloop.loop.failures import Halt
 from ccloop.loop.handover import read_handover
 from ccloop.loop.job import Job, first_text
 from ccloop.loop.merging import Version, version_of
-from ccloop.loop.setback import conflict_details
 from ccloop.loop.slot import Slot
 from ccloop.loop.task_file import TaskFile, saved_text
 from ccloop.loop.workspace import KeptWork, Workspace, kept_work
@@ -111,7 +110,7 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
     head, advice = base.commit, [prepared.advice]
     if kept := await _earlier_try(job, base):
         head, conflicts = await job.workspace.carried(kept.base, kept.head, base)
-        advice += [_take_handover(job), conflict_details(conflicts) if conflicts else ""]
+        advice += [_take_handover(job), conflicts]
     elif queue.needs[job.attempt]:
         head = await job.workspace.marked_start(base)
     await move_to(job, base, head)
@@ -131,6 +130,14 @@ async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
         aside = await job.workspace.set_branch_aside(job.attempt)
         job.context.notice(f"{branch} held work on another task ({kept.title}); that is now on {aside}.", job.record.id)
         return None
+    handover = read_handover(job.context.charter.project, branch) if kept else None
+    for attempt in handover.built_on if handover else ():
+        if kept and not await job.context.charter.branch.find_attempt(attempt, kept.base):
+            aside = await job.workspace.set_branch_aside(job.attempt)
+            job.context.notice(
+                f"Its last try was built on work that did not land, and is now on {aside}.", job.record.id
+            )
+            return None
     return kept
 
 
@@ -146,6 +153,8 @@ def _take_handover(job: Job) -> str:
 async def move_to(job: Job, base: Version, head: str) -> None:
     """Put the task's branch and worktree at `head`. The journal hears of it first, so recovery can finish it."""
     context, worktree = job.context, job.slot.worktree
+    if base == context.queue.tip:
+        context.queue.outdated.discard(job.attempt)
     context.journal.record(Based(job.record.id, base.commit, head, sorted(context.queue.needs[job.attempt])))
     await worktree.reset(head, job.workspace.branch)
     env = worktree_environment(context.charter.project.root, worktree.path, job.env)

@@ -129,7 +129,7 @@ async def put_back(
     if kept and start_over:
         kept = await workspace.set_branch_aside(record.attempt)
     else:
-        leave_handover(charter.project, record.branch, record.slot, record.attempt, reason)
+        leave_handover(charter.project, record, reason)
     journal.record(TaskEnded(record.id, "open", reason, branch=kept))
 
 
@@ -171,6 +171,9 @@ async def recover(context: Context, tmux: Tmux, slot_for: Callable[[int], Slot],
             await put_back(charter, branch, journal, record, "its worker had not begun")
         else:
             context.queue.needs[record.attempt] = needs
+            if record.based.built_on:
+                # Whether that work was revised in the meantime is not known.
+                context.queue.outdated.add(record.attempt)
             carried_on.append(record)
     await _clear_idle_slots(
         context, slot_for, {record.slot for record in carried_on}, {record.slot for record in pending}

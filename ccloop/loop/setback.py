@@ -12,37 +12,43 @@ OUTPUT_LINES = 150
 
 @dataclass(frozen=True)
 class Setback:
-    kind: Literal["verify", "review", "hook", "conflict"]
+    # conflict, merge (it passes alone and fails with what has landed) and outdated are no fault of the worker's.
+    kind: Literal["verify", "review", "hook", "conflict", "merge", "outdated"]
     summary: str
     details: str = ""
     # The branch has moved on, and the worker must go on from there.
     move_to: Version | None = None
 
+    @property
+    def spends_a_cycle(self) -> bool:
+        return self.kind in ("verify", "review", "hook")
+
     def plus(self, other: "Setback | None") -> "Setback":
         if other is None:
             return self
-        return Setback(
-            self.kind, f"{self.summary}, and {other.summary}", f"{self.details}\n\n{other.details}", self.move_to
-        )
+        kind = self.kind if self.spends_a_cycle else other.kind
+        return Setback(kind, f"{self.summary}, and {other.summary}", f"{self.details}\n\n{other.details}", self.move_to)
 
 
-def failed_trial(kind: Literal["verify", "hook"], trial: Trial, command: str, merged_onto: Version | None) -> Setback:
+def failed_trial(
+    kind: Literal["verify", "hook"], trial: Trial, command: str, move_to: Version | None = None
+) -> Setback:
+    moved = "Other work has landed since you began, and your worktree now holds that too." if move_to else ""
+    return Setback(kind, trial.failure, _details(trial, command, moved), move_to)
+
+
+def failed_merge(trial: Trial, command: str, move_to: Version) -> Setback:
+    why = "Your change passes alone, but fails together with work that has landed. Your worktree now holds both."
+    return Setback(
+        "merge", f"{trial.failure}, together with work that has landed", _details(trial, command, why), move_to
+    )
+
+
+def _details(trial: Trial, command: str, remark: str) -> str:
     parts = [
         f"## {trial.failure}",
-        "Other work has landed since you began, and your change fails together with it. Your worktree now holds both."
-        if merged_onto
-        else "",
+        remark,
         f"This ran in a clean checkout of your commit:\n\n{fenced(command, 'sh')}" if command else "",
         f"The end of its output:\n\n{fenced(last_lines(trial.output, OUTPUT_LINES))}" if trial.output.strip() else "",
     ]
-    return Setback(kind, trial.failure, "\n\n".join(filter(None, parts)), merged_onto)
-
-
-def conflict_details(paths: tuple[str, ...]) -> str:
-    return (
-        "## Merge conflict\n\nOther work has landed that touches the same places as this task's. "
-        "Your worktree now holds both, with conflict markers (the branch's side, then the task's) in:\n\n"
-        + fenced("\n".join(paths))
-        + "\n\nEdit these files so that both changes keep their meaning and no marker is left. "
-        + "No git command is needed."
-    )
+    return "\n\n".join(filter(None, parts))

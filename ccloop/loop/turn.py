@@ -78,7 +78,10 @@ class Turn:
                 slot.clear_signal()
                 message = unheard.partition("\n")[0]
             if report.fault and report.fault.kind in PASSING_FAULTS and not slot.signalled:
+                # Meanwhile another agent can work.
+                job.context.seats.leave(job.attempt)
                 await holds.sit_out(job.record, job.agent.name, report.fault)
+                await job.context.seats.take(job.attempt)
                 message = message or CARRY_ON
             elif slot.signalled:
                 return report

@@ -14,11 +14,12 @@ from ccloop.journal import TaskRecord
 from ccloop.loop.failures import Blocked
 from ccloop.loop.merging import Version, carry, version_of
 from ccloop.loop.oddities import only_renormalised, require_no_work_in_inner_repositories
+from ccloop.prompts import render
 from ccloop.review.change import Change, read_change
 from ccloop.system.files import read_text
 from ccloop.system.git import Git, GitError
 from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, WORKTREE_PREFIX, Project
-from ccloop.system.text import one_line
+from ccloop.system.text import fenced, one_line
 from ccloop.system.worktree import Worktree, unfinished_operation
 
 # Marks the manager's own commits on a task's branch. What differs from that base is the task's change.
@@ -73,16 +74,33 @@ class Workspace:
         self._git = worktree.git
         self.title = one_line(title)
         self._copies = copies
+        # Of commits that were left behind when the change was carried onto a new base.
+        self._earlier_messages: list[str] = []
         self._protected = [SETTINGS_FILE, *_PROTOCOL_FILES, *copies, *filter(None, [todo])]
 
     def _message(self, base: Version) -> str:
         return f"{_SUBJECT}{self.title}\n\n{_BASE_TRAILER}: {base.commit}\n"
 
-    async def carried(self, base: str, head: str, onto: Version) -> tuple[str, tuple[str, ...]]:
-        """A commit with the change from `base` to `head` on top of `onto`, and the files left with conflict markers."""
+    async def carried(self, base: str, head: str, onto: Version) -> tuple[str, str]:
+        """A commit with the change from `base` to `head` on top of `onto`, and what to tell the worker of conflicts."""
         git = Git(self._project.root)
+        self._earlier_messages += await _own_messages(git, base, head)
         carried = await carry(git, base, head, onto.commit)
-        return await git.commit_tree(carried.tree, onto.commit, self._message(onto)), carried.conflicts
+        commit = await git.commit_tree(carried.tree, onto.commit, self._message(onto))
+        if not carried.conflicts:
+            return commit, ""
+        found = await git.attempt("--literal-pathspecs", "grep", "-Ilz", "^<<<<<<<", commit, "--", *carried.conflicts)
+        marked = [name.removeprefix(f"{commit}:") for name in found.stdout.split("\0") if name]
+        parts = [render(self._project.root, "conflict")]
+        if marked:
+            parts.append(render(self._project.root, "conflict-marked", files=fenced("\n".join(marked))))
+        if unmarked := "\n".join(path for path in carried.conflicts if path not in marked):
+            # git has picked one side of these, and the other must not be lost.
+            kept = f"{self.branch}-{head[:6]}{ASIDE_ENDING}"
+            await git("update-ref", f"refs/heads/{kept}", head)
+            values = {"files": fenced(unmarked), "task_side": kept, "branch_side": onto.commit}
+            parts.append(render(self._project.root, "conflict-unmarked", **values))
+        return commit, "\n".join(parts).strip()
 
     async def marked_start(self, base: Version) -> str:
         """An empty commit on top of work that has not landed, so that no later try takes that work for the task's."""
@@ -155,9 +173,7 @@ class Workspace:
 
     async def worker_messages(self, snapshot: Snapshot) -> list[str]:
         """The messages of the worker's own commits, oldest first."""
-        others = ("--invert-grep", f"--grep=^{_BASE_TRAILER}: ", "--first-parent", "--no-merges", "--no-show-signature")
-        span = (snapshot.head.commit, f"^{snapshot.base.commit}")
-        return await self._git.paths("log", "-z", "--reverse", "--format=%B", *others, *span)
+        return self._earlier_messages + await _own_messages(self._git, snapshot.base.commit, snapshot.head.commit)
 
     async def ignored_files_since(self, began: float) -> list[str]:
         """Files written in ignored paths during the task, outside the folders that tools fill."""
@@ -180,7 +196,11 @@ class Workspace:
     async def set_branch_aside(self, attempt: str) -> str:
         """Give the branch a name that no later try at the task will start from."""
         name = f"{self.branch}-{attempt[:6]}{ASIDE_ENDING}"
-        await Git(self._project.root)("branch", "-M", self.branch, name)
+        # Not `git branch -M`: two of those at once share a temporary file.
+        git, old = Git(self._project.root), f"refs/heads/{self.branch}"
+        await git(
+            "update-ref", "--stdin", stdin=f"update refs/heads/{name} {await git('rev-parse', old)}\ndelete {old}\n"
+        )
         return name
 
     async def let_go(self, delete_branch: bool) -> None:
@@ -189,6 +209,11 @@ class Workspace:
             await self._git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
         if delete_branch:
             await Git(self._project.root).attempt("update-ref", "-d", f"refs/heads/{self.branch}")
+
+
+async def _own_messages(git: Git, base: str, head: str) -> list[str]:
+    others = ("--invert-grep", f"--grep=^{_BASE_TRAILER}: ", "--first-parent", "--no-merges", "--no-show-signature")
+    return await git.paths("log", "-z", "--reverse", "--format=%B", *others, head, f"^{base}")
 
 
 def _is_tool_folder(name: str) -> bool:

@@ -153,7 +153,7 @@ def _markers(hunk: Hunk, prose: bool) -> Iterator[int]:
         return
     # git labels its markers. In prose, bare ones are reStructuredText underlines or deep quotations.
     label, quotes = (r" \S", "```|~~~") if prose else (r" |\r?$", "\"\"\"|'''|`")
-    pattern = rf"(?ms)({quotes}).*?\1|^(?:<{{7}}|>{{7}})(?:{label})"
+    pattern = rf"(?ms)({quotes}).*?\1|^(?:<{{7,}}|>{{7,}})(?:{label})"
     for added, run in groupby(hunk.lines(), lambda line: line[1][0] == "+"):
         numbers, lines = zip(*run, strict=True)
         text = "\n".join(line[1:] for line in lines) if added else ""
