@@ -153,7 +153,8 @@ def _markers(hunk: Hunk, prose: bool) -> Iterator[int]:
         return
     # git labels its markers. In prose, bare ones are reStructuredText underlines or deep quotations.
     label, quotes = (r" \S", "```|~~~") if prose else (r" |\r?$", "\"\"\"|'''|`")
-    pattern = rf"(?ms)({quotes}).*?\1|^(?:<{{7,}}|>{{7,}})(?:{label})"
+    # `conflict-marker-size` makes them longer; those of the merges that ccloop makes are labelled with a commit.
+    pattern = rf"(?ms)({quotes}).*?\1|^(?:<{{7}}|>{{7}})(?:{label}|[<>]+ [0-9a-f]{{40}})"
     for added, run in groupby(hunk.lines(), lambda line: line[1][0] == "+"):
         numbers, lines = zip(*run, strict=True)
         text = "\n".join(line[1:] for line in lines) if added else ""

@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,8 +53,7 @@ class Git:
         """The output of a command that must succeed, without its last newline."""
         output = await self.attempt(*args, stdin=stdin, env=env)
         if not output.ok:
-            name = next(word for word in args if word[0] != "-" and "=" not in word)
-            raise GitError(f"`git {name}` failed in {self.cwd}: {(output.stderr or output.stdout).strip()}")
+            raise GitError(f"`git {_name(args)}` failed in {self.cwd}: {(output.stderr or output.stdout).strip()}")
         return output.stdout.removesuffix("\n")
 
     async def attempt(
@@ -97,8 +96,10 @@ class Git:
             stdout, stderr = await uninterrupted(loop.run_in_executor(None, process.communicate))
         finally:
             deadline.cancel()
-        if process.returncode and loop.time() >= deadline.when():
-            stderr += f"\nno answer within {DEADLINE:g} s".encode()
+        if process.returncode < 0:
+            # Not a "no", which is what a caller would take a failure for.
+            why = f"gave no answer within {DEADLINE:g} s" if loop.time() >= deadline.when() else "was killed"
+            raise GitError(f"`git {_name(args)}` {why}, in {self.cwd}.")
         return Output(process.returncode, stdout.decode("utf-8", "surrogateescape"), stderr.decode("utf-8", "replace"))
 
     async def with_hooks(self, *args: str, timeout: float = DEADLINE) -> Output:
@@ -132,6 +133,10 @@ class Git:
 
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def _name(args: Sequence[str]) -> str:
+    return next((word for word in args if word[:1] != "-" and "=" not in word), args[0])
 
 
 def _terminate(group: int) -> None:

@@ -133,6 +133,7 @@ def kill_worker(repo, random):
 
 def reboot(repo, random):
     """Every process dies, git too, and the journal may end in half a line."""
+    kill_manager(repo, random)
     while processes := repo.processes():
         _kill(processes)
     for journal in sorted(repo.root.glob("logs/runs/*/events.jsonl"))[-1:] if random.random() < 0.5 else ():
