@@ -7,7 +7,7 @@ import click
 
 # Seconds that the scripted agents spend on each step while a person watches.
 _PAUSE = 1.2
-_SCRIPTED = "The loop, tmux, git and the tests are real. The worker and the reviewer are scripted: no model is called."
+_SCRIPTED = "The loop, tmux, git and the tests are real.\nThe worker and the reviewer are scripted: no model is called."
 
 
 @click.command("demo", epilog="Example: ccloop demo --real")
