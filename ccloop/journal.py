@@ -104,6 +104,8 @@ class Verified(Entry, tag="verified"):
     passed: bool
     seconds: float
     tail: str = ""
+    # The tree held other tasks' work too, so a failure may not be this task's.
+    merged: bool = False
 
 
 class Reviewed(Entry, tag="reviewed"):
@@ -232,8 +234,6 @@ class TaskRecord(Struct):
     waiting: Waiting | None = None
     started_at: float | None = None
     ended_at: float | None = None
-    verified: Verified | None = None
-    reviews: list[Reviewed] = []
     spent: Spending = field(default_factory=Spending)
 
 
@@ -333,10 +333,6 @@ def _apply_to_task(task: TaskRecord, event: Event) -> None:
                 task.cycles = event.cycle
         case Waiting():
             task.waiting = event if event.reason else None
-        case Verified():
-            task.verified = event
-        case Reviewed():
-            task.reviews.append(event)
         case TaskEnded():
             task.state, task.reason, task.branch = event.state, event.reason, event.branch
             task.commit, task.diffstat, task.ended_at = event.commit, event.diffstat, event.at

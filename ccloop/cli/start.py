@@ -50,11 +50,13 @@ def start_run(project: Project, options: StartOptions, mode: Mode | None = None)
     import msgspec
 
     from ccloop.cli.manage import launch_in_tmux, manage, prepare
+    from ccloop.loop.recovery import end_leftovers
     from ccloop.planning.assistant import needs_wrapping_up
     from ccloop.views.current import current_run
 
     charter = asyncio.run(prepare(project, options))
-    if not (charter.tasks or current_run(project)[1].pending or needs_wrapping_up(project, charter.todo_path)):
+    if not (charter.tasks or _was_cut_short(current_run(project)[1]) or needs_wrapping_up(project, charter.todo_path)):
+        asyncio.run(end_leftovers(project))
         verdict = (
             f"Already ticked: {', '.join(options.only)}." if options.only else f"No open tasks in {charter.todo_name}."
         )
@@ -67,6 +69,10 @@ def start_run(project: Project, options: StartOptions, mode: Mode | None = None)
     options = msgspec.structs.replace(options, todo=str(charter.todo_path))
     asyncio.run(launch_in_tmux(project, options, until_underway=not attach))
     return watch_run(project) if attach else show_progress(project)
+
+
+def _was_cut_short(run: Run) -> bool:
+    return bool(run.pending or (run.ended and run.ended.code == "crashed"))
 
 
 def has_terminal() -> bool:

@@ -11,6 +11,7 @@ from ccloop.errors import CcloopError, Exit
 from ccloop.journal import Run, RunStarted, TaskRecord
 from ccloop.loop.options import StartOptions
 from ccloop.system.project import Project, require_project
+from ccloop.tasks.ids import full_id
 from ccloop.views.current import current_run
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def _send(project: Project, action: "Action", task: str = "") -> bool:
 
 
 def _record(run: Run, task_id: str) -> TaskRecord:
+    task_id = full_id(task_id, run.tasks)
     if task_id not in run.tasks:
         raise CcloopError(f"The run has no task {task_id}. `ccloop status` shows its ids.")
     return run.tasks[task_id]
@@ -101,10 +103,11 @@ def stop_command(now: bool) -> None:
 def skip_command(task_id: str) -> None:
     """Leave a task out of this run. If it is under way, its worker is ended and its work is kept on its branch."""
     project = require_project(Path.cwd())
-    if _record(_live_run(project)[0], task_id).state == "landed":
+    record = _record(_live_run(project)[0], task_id)
+    if record.state == "landed":
         raise CcloopError(f"{task_id} has landed. `ccloop undo {task_id}` takes it back.")
-    _send(project, "skip", task_id)
-    say(f"Skipping {task_id}. `ccloop retry {task_id}` puts it back.")
+    _send(project, "skip", record.id)
+    say(f"Skipped {record.id}. `ccloop retry {task_id}` puts it back.")
 
 
 @click.command("retry", epilog="Example: ccloop retry T012")
@@ -123,7 +126,7 @@ def retry_command(task_id: str) -> int:
             raise CcloopError(f"{task_id} is {record.state}; only a blocked or skipped task can be tried again.")
         if any(notice.topic == STOPPING and notice.at > run.started.at for notice in run.notices):
             raise CcloopError(f"The run is stopping. Once it has, run `ccloop retry {task_id}` again.")
-        if _send(project, "retry", task_id):
+        if _send(project, "retry", record.id):
             say(f"{task_id} will be tried again.")
             return Exit.DONE
     return start_run(

@@ -42,7 +42,7 @@ class Checks:
         self._timeout = charter.settings.timeout
         self._provisions = provisions
         self._hooks = hooks
-        self._jobs = asyncio.Semaphore(charter.settings.verify_jobs or charter.slots)
+        self._jobs = asyncio.Semaphore(charter.settings.verify_jobs or min(charter.slots, charter.settings.workers + 1))
         self._warming: asyncio.Task[None] | None = None
 
     def warm_up(self, commit: str, env: Mapping[str, str], verify: bool, review: bool) -> None:

@@ -19,8 +19,8 @@ from ccloop.tasks.locate import locate_todo
 from ccloop.tasks.todo import read_todo
 
 _WARNINGS_SHOWN = 3
-# A command's first word, where that is a plain name to be found on PATH.
-_PROGRAM = re.compile(r"\s*([\w.+-]+)(?:\s|$)")
+# A command's first word, where that is a plain name or a full path.
+_PROGRAM = re.compile(r"\s*([\w.+-]+|/[\w./+-]+)(?:\s|$)")
 
 
 async def check_up(cwd: Path, live: bool) -> AsyncIterator[Check]:
@@ -103,4 +103,9 @@ async def _program_problems(name: str, command: str, root: Path) -> list[Problem
     # The shell knows its own keywords and built-in commands too.
     if not program or (await processes.run(processes.shell(f"command -v -- {program[1]}"), cwd=root, timeout=10)).ok:
         return []
-    return [Problem(f"`{program[1]}` is not on PATH.", f"Install it, or change `{name}` in {SETTINGS_FILE}.")]
+    return [
+        Problem(
+            f"`{program[1]}` is {'missing' if '/' in program[1] else 'not on PATH'}.",
+            f"Install it, or change `{name}` in {SETTINGS_FILE}.",
+        )
+    ]

@@ -80,7 +80,8 @@ def _environment(job: Job) -> dict[str, str]:
 class Verifier:
     """Runs `verify` on one tree at a time, and on each only once. A failure is remembered for this round only."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, own: Version) -> None:
+        self._own = own
         self.command = job.context.charter.verify_for(job.task)
         self._job = job
         self._failed: dict[str, Trial] = {}
@@ -116,5 +117,6 @@ class Verifier:
         if trial.output:
             context.archive(job.record.id, f"verify-{job.cycle}.log", trial.output[-_LOG_LIMIT:])
         tail = f"{last_lines(trial.output, 20)}\n{trial.failure}".strip()
-        context.journal.record(Verified(job.record.id, job.cycle, self.command, not trial.failure, trial.seconds, tail))
+        passed, merged = not trial.failure, version.tree != self._own.tree
+        context.journal.record(Verified(job.record.id, job.cycle, self.command, passed, trial.seconds, tail, merged))
         return trial

@@ -28,6 +28,7 @@ from ccloop.system.files import read_text
 from ccloop.system.git import Git
 from ccloop.system.lock import ALREADY_RUNNING, manager_is_alive
 from ccloop.system.project import BRANCH_PREFIX, REVIEW_FILE, TASK_FILE, Project, safe_name
+from ccloop.tasks.ids import full_id
 from ccloop.tasks.locate import locate_todo
 from ccloop.tasks.model import Task
 from ccloop.tasks.order import Order
@@ -127,7 +128,9 @@ async def preflight(project: Project, options: StartOptions) -> Charter:
             f"{branch} is a task's branch. Commit what you have there, switch to your own, and start again."
         )
     todo_path = locate_todo(options.todo, Path.cwd(), root, settings)
-    todo = _runnable_todo(todo_path, options, settings.workers > 1)
+    todo = read_todo(todo_path)
+    options = msgspec.structs.replace(options, only=tuple(full_id(each, todo.by_id) for each in options.only))
+    _require_runnable(todo_path, todo, options, settings.workers > 1)
     copies, missing = await _files_to_copy(git, settings.copy)
     remote = await push_remote(git, branch) if settings.push else None
     if settings.push and not remote:
@@ -175,8 +178,7 @@ def _sift(problems: list[Problem]) -> list[str]:
     return [f"{problem.what} {problem.fix}" for problem in problems]
 
 
-def _runnable_todo(path: Path, options: StartOptions, parallel: bool) -> Todo:
-    todo = read_todo(path)
+def _require_runnable(path: Path, todo: Todo, options: StartOptions, parallel: bool) -> None:
     if not todo.has_boxes:
         raise CcloopError(
             f"{path} has no checkboxes, so there are no tasks. Write each as a line like `- [ ] Add a login page`."
@@ -190,7 +192,6 @@ def _runnable_todo(path: Path, options: StartOptions, parallel: bool) -> Todo:
             raise CcloopError(f"There is no task {task_id} in {path}. `ccloop list` shows the ids.")
         if not task.runnable:
             raise CcloopError(f"{task_id} is marked `run: no` (line {task.line}). Remove that line to run it.")
-    return todo
 
 
 async def _files_to_copy(git: Git, patterns: list[str]) -> tuple[list[str], list[str]]:

@@ -1,6 +1,7 @@
 """Giving a worktree what git does not: the `copy` files, and whatever `setup` makes."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 from collections.abc import Mapping
@@ -52,12 +53,12 @@ class Provisions:
     async def _set_up(self, worktree: Worktree, env: Mapping[str, str]) -> processes.Result | None:
         git, stamp = worktree.git, worktree.git_dir / _STAMP
         locks = await git("ls-files", "--stage", "--", *(f":(glob)**/{name}" for name in LOCK_FILES))
-        if saved := read_text(stamp):
-            done = msgspec.json.decode(saved, type=_Done)
+        with contextlib.suppress(msgspec.DecodeError):
+            done = msgspec.json.decode(read_text(stamp), type=_Done)
             intact = all(os.path.lexists(worktree.path / name) for name in done.outputs)
             if (done.command, done.locks) == (self._setup, locks) and intact and done.only_in_run in (None, self._run):
                 return None
-            stamp.unlink()
+        stamp.unlink(missing_ok=True)
         family = processes.Family()
         result = await processes.run(
             processes.shell(self._setup),

@@ -115,6 +115,7 @@ async def end_leftovers(project: Project) -> bool:
     async with between_runs(project):
         await end_strays(project, spared=[])
         await Tmux(project.socket).close()
+        alive_marker(project).unlink(missing_ok=True)
     return True
 
 

@@ -27,7 +27,7 @@ class Round:
         self._queue = job.context.queue
         self._bell = job.context.bell
         self._goal = job.current_goal()
-        self._verifier = judging.Verifier(job)
+        self._verifier = judging.Verifier(job, snapshot.head)
         self._landing = Landing(job, snapshot, self._goal)
         self._review: asyncio.Task[Setback | None]
 

@@ -65,14 +65,15 @@ async def run_list(charter: Charter, around: Surroundings) -> Run:
         async with around.presenting(journal, tmux):
             await _manage(charter, journal, tmux, around, crashed)
         journal.close()
-        alive.unlink(missing_ok=True)
         await tmux.close()
+        alive.unlink(missing_ok=True)
     return journal.run
 
 
 async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surroundings, crashed: bool) -> None:
     project, settings = charter.project, charter.settings
     budget = Budget(settings, journal.run.spent_when_ended)
+    carries_on = journal.run.started is not None
     journal.record(
         RunStarted(
             FORMAT_VERSION,
@@ -92,7 +93,9 @@ async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surrou
         manager = Manager(context, slot_for, budget)
         under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
-            interrupted = Halt("interrupted", f"The manager got {number.name}.")
+            interrupted = Halt(
+                "interrupted", "Ctrl+C was pressed." if number == signal.SIGINT else f"It got {number.name}."
+            )
             asyncio.get_running_loop().add_signal_handler(number, manager.stop, interrupted, True)
         watch.on_folder(inbox(project), context.bell.ring)
         watch.on_file(project.root / "logs/runs", journal.restore)
@@ -113,7 +116,9 @@ async def _manage(charter: Charter, journal: Journal, tmux: Tmux, around: Surrou
             context.board.close()
             await asyncio.gather(context.checks.close(), context.assistant.close())
             await context.family.end()
-        if any(task.state == "landed" for task in journal.run.tasks.values()) and (crashed or context.pusher.failure):
+        if any(task.state == "landed" for task in journal.run.tasks.values()) and (
+            carries_on or context.pusher.failure
+        ):
             context.pusher.soon()
         await unless(context.pusher.finish(), manager.until_stopped(grace=3))
         ended.cause = f"{ended.cause} {context.pusher.failure}".strip()

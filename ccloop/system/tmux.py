@@ -140,7 +140,8 @@ class Tmux:
             )
             ours = [line.split()[0] for line in panes if line.endswith("1")]
             if len(ours) == len(panes):
-                await self(("kill-server",))
+                # The server ends with its session, and attached clients are not told that it died.
+                await self(("set", "-s", "exit-empty", "on"), ("kill-session", "-t", f"={SESSION}"))
                 self.socket.unlink(missing_ok=True)
             elif ours:
                 await self(*(("kill-pane", "-t", pane) for pane in reversed(ours)))

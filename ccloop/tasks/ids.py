@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import zlib
+from collections.abc import Collection
 
 _NUMBER = r"[0-9]{1,5}[a-f]?(?:\.[0-9]{1,3}[a-f]?){0,5}"
 _CODE = rf"(?:[A-Z]{{1,10}}-){{1,2}}{_NUMBER}|[A-Z]{_NUMBER}|[A-Z]{{2,5}}0[0-9]{{1,4}}|TXXX"
@@ -96,3 +97,11 @@ def _slug(title: str) -> str:
     if len(slug) > _MAX_SLUG:
         slug = slug[: _MAX_SLUG + 1].rsplit("-", 1)[0]
     return slug or "task"
+
+
+def full_id(typed: str, ids: Collection[str]) -> str:
+    """The one derived id that begins with `typed`; otherwise `typed` itself. An author's id is never guessed at."""
+    if typed in ids or len(typed) < 3:
+        return typed
+    found = [each for each in ids if each.startswith(typed) and re.fullmatch(r"[a-z0-9-]+-[0-9a-f]{5}", each)]
+    return found[0] if len(found) == 1 else typed

@@ -86,12 +86,17 @@ class Order:
         behind_phase: dict[int, int] = {}
         phases = sorted({*self._stage.values()})
         longest = 0
+        # Path -> the chain of the next task that names it. Those run one after another too, best in the list's order.
+        behind_file: dict[str, int] = {}
         # The sort is stable, so every task comes after those that it waits for.
         earliest_first = sorted(self._links.sequence, key=self._gate.__getitem__)
         for task_id in reversed(earliest_first):
             while phases and phases[-1] >= self._gate[task_id]:
                 behind_phase[phases.pop()] = longest
-            length = chain[task_id] = 1 + max(behind.get(task_id, 0), behind_phase[self._stage[task_id]])
+            files = self._todo.by_id[task_id].files
+            sharing = (behind_file.get(path, 0) for path in files)
+            length = chain[task_id] = 1 + max(behind.get(task_id, 0), behind_phase[self._stage[task_id]], *sharing)
+            behind_file |= dict.fromkeys(files, length)
             if task_id not in self._links.named:
                 longest = max(longest, length)
             for other in self._links.open_named(task_id):

@@ -44,7 +44,8 @@ def _say(event: Event, run: Run) -> tuple[str, Tone]:
             return _attention(("" if event.needs_user else "waiting: ") + words.wait(event), event.needs_user)
         case events.Verified():
             outcome = "passed" if event.passed else "failed"
-            return f"verify {outcome} in {words.duration(event.seconds)}", "good" if event.passed else "bad"
+            merged = ", merged with other work" if event.merged else ""
+            return f"verify {outcome} in {words.duration(event.seconds)}{merged}", "good" if event.passed else "bad"
         case events.Reviewed():
             return review_text(event), review_tone(event)
         case events.TaskEnded(state="landed"):

@@ -321,3 +321,11 @@ def test_secrets_stay_out_of_the_logs(repo):
     output = repo.ccloop("start", "--foreground", expect=3).stdout
     logs = [path.read_text() for path in repo.root.glob("logs/**/*") if path.is_file()]
     assert len(logs) > 3 and not any(secret in text for text in [output, *logs, *noted(repo, "given")])
+
+
+def test_the_beginning_of_a_derived_id_is_enough_but_not_of_an_authors(repo):
+    repo.project("- [ ] Paint the fence\n- [ ] Paint the door\n- [ ] T100 Sweep\n")
+    for unclear in ("paint", "T10"):
+        assert "no task" in repo.ccloop("start", "--only", unclear, expect=1).stderr
+    repo.ccloop("start", "--foreground", "--only", "paint-door")
+    assert repo.read("docs/todo.md").count("[x]") == 1 and "[x] Paint the door" in repo.read("docs/todo.md")

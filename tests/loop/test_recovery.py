@@ -131,3 +131,13 @@ def test_a_landing_that_a_power_cut_left_half_written_is_finished(repo):
 
     repo.ccloop("start", "--foreground")
     assert (repo.landed(), noted(repo, "worked"), repo.git("status", "--porcelain")) == (["T1"], ["T1:1"], "")
+
+
+def test_start_tidies_up_after_a_crash_at_the_very_end(repo):
+    repo.project(tasks(1), notify=gate("notify"))
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "notify")
+    manager.kill()
+    manager.wait()
+    assert "No open tasks" in repo.ccloop("start").stdout
+    wait_for(lambda: not repo.processes())

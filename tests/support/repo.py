@@ -151,8 +151,10 @@ class Repo:
     def processes(self):
         """Every live process that this test started: they alone have its HOME."""
         found = []
-        for process in psutil.process_iter():
+        # Not process_iter, whose cached objects go stale when a process id comes round again.
+        for pid in psutil.pids():
             try:
+                process = psutil.Process(pid)
                 if process.environ().get("HOME") == str(self.home) and process.pid != os.getpid():
                     found.append(process)
             except (psutil.Error, OSError):
