@@ -14,6 +14,7 @@ from ccloop.loop.doctor import Check
 from ccloop.review.handoff import Handoff, consult
 from ccloop.review.panel import Panel
 from ccloop.review.secrets import Redactor
+from ccloop.system.git import Git
 
 LIVE_SECONDS = 45.0
 
@@ -125,6 +126,9 @@ async def _visit(agent: Agent, roles: set[Role], root: Path, settings: Settings,
 async def _ask(agent: Agent, root: Path, settings: Settings) -> str | Fault:
     # Away from the checkout, the request is as small as it can be and nothing of the user's can be touched.
     with tempfile.TemporaryDirectory(prefix="ccloop-doctor-") as folder:
+        if agent.vendor == "command":
+            # Its program may use the project's files, as it can in a review.
+            await Git(root).attempt("checkout-index", "--all", f"--prefix={folder}/")
         question = Question("", Path(folder), LIVE_SECONDS, depth="quick", lowest_effort=True, root=root)
         call = (await consult([agent], _PING, question, Redactor(root, settings.copy, os.environ), str)).calls[-1]
     return call.answer.fault or f"answered in {call.seconds:.1f} s"
