@@ -36,6 +36,7 @@ class UserBranch:
         self._known: Version | None = None
         # The latest landings, back to the last time that the user moved the branch.
         self._unbroken: list[str] = []
+        self._prepared: tuple[tuple[str, bytes], asyncio.Task[tuple[str, str | None]]] | None = None
         self._signs: bool | None = None
         # The last commit made here, with the index entry of its todo.
         self._todo_entry: tuple[str, str] | None = None
@@ -48,8 +49,7 @@ class UserBranch:
         return self._known
 
     def _is_at(self, commit: str) -> bool:
-        """A quick yes from the loose ref. No means only that git must be asked."""
-        return read_text(self._project.common_dir / self.ref).strip() == commit
+        return self._project.loose_ref(self.ref) == commit
 
     def is_untouched_since(self, commit: str) -> bool:
         """Whether only ccloop has moved the branch since it landed `commit`, and no git command is at work."""
@@ -66,11 +66,22 @@ class UserBranch:
             return f"your checkout is not on {self.name}; `git switch {self.name}` lets the run go on"
         return None
 
+    def prepare(self, tree: str, todo_bytes: bytes) -> None:
+        """Begin the slow part of a `commit` that is likely to come."""
+        if self.todo and not (self._prepared and self._prepared[0] == (tree, todo_bytes)):
+            preparing = asyncio.create_task(self._with_todo(tree, PurePosixPath(self.todo), todo_bytes))
+            # A failure matters only to a `commit` that does come.
+            preparing.add_done_callback(lambda task: task.cancelled() or task.exception())
+            self._prepared = ((tree, todo_bytes), preparing)
+
     async def commit(self, tree: str, parent: str, message: str, todo_bytes: bytes) -> str:
         """A commit of `tree` in which the todo, if it is tracked, holds `todo_bytes`. No branch moves."""
         entry = None
         if self.todo:
-            tree, entry = await self._with_todo(tree, PurePosixPath(self.todo), todo_bytes)
+            self.prepare(tree, todo_bytes)
+            assert self._prepared
+            preparing, self._prepared = self._prepared[1], None
+            tree, entry = await preparing
         if self._signs is None:
             self._signs = (await self.git.attempt("config", "--type=bool", "commit.gpgSign")).stdout.strip() == "true"
         made = await self.git.attempt(

@@ -32,6 +32,12 @@ class Landing:
         self._pause = _FIRST_PAUSE
         self._obstructed_since: float | None = None
 
+    def prepare(self, result: Version) -> None:
+        """`result` is next to land, if it passes."""
+        board = self._context.board
+        if (task := board.task_of(self._job.record)) and not task.done:
+            self._branch.prepare(result.tree, board.todo.ticked(task.id).data)
+
     async def land(self, place: Place, result: Version) -> Trial | None:
         """Land `result`, which has passed every check. Returns a commit hook's refusal.
 
@@ -41,11 +47,7 @@ class Landing:
         await context.bell.until(lambda: context.board.is_current() or context.board.problem)
         if context.board.problem:
             raise Obstacle(context.board.problem)
-        moved, messages = await asyncio.gather(
-            job.workspace.has_moved_from(self._snapshot), job.workspace.worker_messages(self._snapshot)
-        )
-        if moved:
-            raise Reworked
+        messages = await job.workspace.worker_messages(self._snapshot)
         message = self._message(context.style, messages)
         if context.checks.has_hooks:
             # A commit-msg hook knows the style best, and may want the worker's latest words as they are.
@@ -69,8 +71,11 @@ class Landing:
         todo, task = board.todo, board.task_of(job.record)
         if task is None or task.done:
             raise Reworked
-        commit = await self._branch.commit(result.tree, tip.commit, message, todo.ticked(task.id).data)
-        if job.current_goal() != self._goal:
+        commit, moved = await asyncio.gather(
+            self._branch.commit(result.tree, tip.commit, message, todo.ticked(task.id).data),
+            job.workspace.has_moved_from(self._snapshot),
+        )
+        if moved or job.current_goal() != self._goal:
             raise Reworked
         if board.todo is todo and board.is_current():
             if not job.record.waiting:

@@ -123,8 +123,8 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
 
 
 async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
-    git, branch = job.context.charter.branch.git, job.workspace.branch
-    kept = await kept_work(git, branch, base.commit)
+    branch = job.workspace.branch
+    kept = await kept_work(job.context.charter.project, branch, base.commit)
     if kept and kept.title is not None and not same_task(kept.title, job.workspace.title):
         # The id now belongs to another task.
         aside = await job.workspace.set_branch_aside(job.attempt)

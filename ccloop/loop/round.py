@@ -101,6 +101,8 @@ class Round:
             queue.put(place, onto, result)
             trial = Trial()
             if result:
+                if queue.is_next(place):
+                    self._landing.prepare(result)
                 outcome = await unless(self._verify(result), self._bell.until(lambda: queue.has_shifted(place)))
                 if outcome is None:
                     continue

@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+from itertools import chain
 from pathlib import Path
 
 from ccloop.system.bell import Bell
@@ -27,25 +28,26 @@ class Slot:
         self.agent_home = self.home / "agent"
         self.agent_home.mkdir(parents=True, exist_ok=True)
         self.pane = Pane(tmux, self.home, f"slot {number}", self.bell.ring, beside_manager)
-        self._project = project
+        # Each protocol file, in the worktree and in the user's checkout.
+        self._twins = {
+            name: (self.worktree.path / name, project.user_file(name, number))
+            for name in (TASK_FILE, REVIEW_FILE, DONE_FILE)
+        }
         watch.on_folder(self.agent_home, self.bell.ring)
-        for path in (*self._twins(DONE_FILE), self.user_file(TASK_FILE)):
+        for path in (*self._twins[DONE_FILE], self.user_file(TASK_FILE)):
             watch.on_file(path, self.bell.ring)
 
     def user_file(self, name: str) -> Path:
-        return self._project.user_file(name, self.number)
-
-    def _twins(self, name: str) -> tuple[Path, Path]:
-        return self.worktree.path / name, self.user_file(name)
+        return self._twins[name][1]
 
     def publish(self, name: str, text: str) -> None:
         """Write a protocol file for the worker and for the user."""
-        for path in self._twins(name):
+        for path in self._twins[name]:
             write_atomically(path, text)
 
     @property
     def signalled(self) -> bool:
-        return any(path.exists() for path in self._twins(DONE_FILE))
+        return any(path.exists() for path in self._twins[DONE_FILE])
 
     @property
     def question(self) -> str | None:
@@ -53,18 +55,17 @@ class Slot:
         return (read_text(path).strip() or "it gave no reason") if path.exists() else None
 
     def clear_signal(self) -> None:
-        for path in self._twins(DONE_FILE):
+        for path in self._twins[DONE_FILE]:
             path.parent.mkdir(exist_ok=True)
             path.unlink(missing_ok=True)
+        # `git clean` would take an empty folder away between tasks, and the watch on it would have to be made anew.
+        self._twins[DONE_FILE][0].with_name(".keep.ccloop-tmp").touch()
 
     def clear(self) -> None:
         """Remove every trace of the last task but its code."""
-        for name in (TASK_FILE, REVIEW_FILE, DONE_FILE):
-            for path in self._twins(name):
-                with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                    path.unlink()
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            (self.worktree.path / BLOCKED_FILE).unlink()
+        for path in (*chain(*self._twins.values()), self.worktree.path / BLOCKED_FILE):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                path.unlink()
         self.clear_agent_home()
         for path in self.home.iterdir():
             if path != self.agent_home:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from ccloop.loop.merging import Version, carry, version_of
 from ccloop.loop.oddities import only_renormalised, require_no_work_in_inner_repositories
 from ccloop.prompts import render
 from ccloop.review.change import Change, read_change
-from ccloop.system.files import read_text
+from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git, GitError
 from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, WORKTREE_PREFIX, Project
 from ccloop.system.text import fenced, one_line
@@ -36,7 +36,9 @@ class Snapshot:
     head: Version
     change: Change
     # Files that the worker changed and that may not land.
-    withheld: tuple[str, ...] = ()
+    withheld: tuple[str, ...]
+    # False only if it is sure that the worker made no commit.
+    has_commits: bool
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,10 @@ class KeptWork:
     title: str | None
 
 
-async def kept_work(git: Git, branch: str, tip: str) -> KeptWork | None:
+async def kept_work(project: Project, branch: str, tip: str) -> KeptWork | None:
+    if not project.may_have_ref(f"refs/heads/{branch}"):
+        return None
+    git = Git(project.root)
     found = await git("for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{branch}")
     head, _, checkout = found.partition(" ")
     if not head:
@@ -70,6 +75,7 @@ class Workspace:
     ) -> None:
         self.worktree = worktree
         self.branch = branch
+        self._ref = f"refs/heads/{branch}"
         self._project = project
         self._git = worktree.git
         self.title = one_line(title)
@@ -106,16 +112,20 @@ class Workspace:
         """An empty commit on top of work that has not landed, so that no later try takes that work for the task's."""
         return await Git(self._project.root).commit_tree(f"{base.commit}^{{tree}}", base.commit, self._message(base))
 
-    def _never_lands(self, path: str) -> bool:
-        return any(path == name or path.startswith(f"{name}/") for name in (*self._protected, *self.worktree.kept))
+    def _that_never_land(self, paths: Iterable[str]) -> list[str]:
+        names = {*self._protected, *self.worktree.kept}
+        folders = tuple(f"{name}/" for name in names)
+        return [path for path in paths if path in names or path.startswith(folders)]
 
     async def snapshot(self, base: Version) -> Snapshot:
         """Commit all that the worktree holds to the task's branch, but for the files that never land."""
         if not self.worktree.exists:
             raise GitError("its folder is no longer a git worktree")
+        on_branch = read_text(self.worktree.git_dir / "HEAD").strip() == f"ref: {self._ref}"
+        has_commits = not on_branch or self._project.loose_ref(self._ref) != base.commit
         await self._git("add", "--all", "--sparse")
         head, change = await self._commit(base, "HEAD")
-        withheld = tuple(path for path in change.paths if self._never_lands(path))
+        withheld = tuple(self._that_never_land(change.paths))
         if dropped := [*withheld, *await only_renormalised(self._git, change)]:
             await self._git(
                 "--literal-pathspecs",
@@ -131,12 +141,12 @@ class Workspace:
         if dropped or leaked:
             head, change = await self._commit(base, base.commit if leaked else "HEAD")
         await require_no_work_in_inner_repositories(self._git, change)
-        await self._git("update-ref", f"refs/heads/{self.branch}", head.commit)
-        if read_text(self.worktree.git_dir / "HEAD").strip() != f"ref: refs/heads/{self.branch}":
-            await self._git("symbolic-ref", "HEAD", f"refs/heads/{self.branch}")
+        await self._git("update-ref", self._ref, head.commit)
+        if not on_branch:
+            await self._git("symbolic-ref", "HEAD", self._ref)
         if operation := unfinished_operation(self.worktree.git_dir):
             await self._git.attempt(operation, "--quit")
-        return Snapshot(base, head, change, withheld)
+        return Snapshot(base, head, change, withheld, has_commits)
 
     async def keep(self, record: TaskRecord) -> str:
         """Save the work of a worker that has been ended. Returns a remark if it could not go on the branch."""
@@ -169,11 +179,12 @@ class Workspace:
         options = ("--porcelain=v2", "-z", "--branch", "--no-renames", "--no-ahead-behind", "--untracked-files=normal")
         lines = await self._git.paths("status", *options)
         paths = [line.split(" ", 1 if line[0] == "?" else 8)[-1].rstrip("/") for line in lines if line[0] != "#"]
-        return lines[0].removeprefix("# branch.oid "), [path for path in paths if not self._never_lands(path)]
+        return lines[0].removeprefix("# branch.oid "), sorted({*paths} - {*self._that_never_land(paths)})
 
     async def worker_messages(self, snapshot: Snapshot) -> list[str]:
         """The messages of the worker's own commits, oldest first."""
-        return self._earlier_messages + await _own_messages(self._git, snapshot.base.commit, snapshot.head.commit)
+        own = await _own_messages(self._git, snapshot.base.commit, snapshot.head.commit) if snapshot.has_commits else []
+        return self._earlier_messages + own
 
     async def ignored_files_since(self, began: float) -> list[str]:
         """Files written in ignored paths during the task, outside the folders that tools fill."""
@@ -191,13 +202,13 @@ class Workspace:
         names = [
             path.relative_to(root).as_posix() for path in found if path.is_file() and path.stat().st_mtime >= began
         ]
-        return sorted({name for name in names if not self._never_lands(name)})
+        return sorted({*names} - {*self._that_never_land(names)})
 
     async def set_branch_aside(self, attempt: str) -> str:
         """Give the branch a name that no later try at the task will start from."""
         name = f"{self.branch}-{attempt[:6]}{ASIDE_ENDING}"
         # Not `git branch -M`: two of those at once share a temporary file.
-        git, old = Git(self._project.root), f"refs/heads/{self.branch}"
+        git, old = Git(self._project.root), self._ref
         await git(
             "update-ref", "--stdin", stdin=f"update refs/heads/{name} {await git('rev-parse', old)}\ndelete {old}\n"
         )
@@ -206,9 +217,12 @@ class Workspace:
     async def let_go(self, delete_branch: bool) -> None:
         """Free the branch, so that the user can check it out, or delete it."""
         if self.worktree.exists:
-            await self._git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
+            if commit := self._project.loose_ref(self._ref):
+                write_atomically(self.worktree.git_dir / "HEAD", f"{commit}\n")
+            else:
+                await self._git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
         if delete_branch:
-            await Git(self._project.root).attempt("update-ref", "-d", f"refs/heads/{self.branch}")
+            await Git(self._project.root).attempt("update-ref", "-d", self._ref)
 
 
 async def _own_messages(git: Git, base: str, head: str) -> list[str]:

@@ -3,12 +3,15 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import IO
 
 from ccloop.errors import CcloopError
 from ccloop.system import processes
@@ -23,8 +26,9 @@ MIN_VERSION = (2, 38)
 DEADLINE = 600.0
 
 _SETTINGS = ("maintenance.auto=false", "gc.auto=0", "core.quotePath=false", "color.ui=false", "submodule.recurse=false")
-_ALWAYS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
-_NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+# What `git -c` sets.
+_SETTINGS_VARIABLE = "GIT_CONFIG_PARAMETERS"
+_NO_HOOKS = "core.hooksPath=/dev/null"
 
 
 class GitError(CcloopError):
@@ -73,6 +77,7 @@ class Git:
             **({"GIT_CEILING_DIRECTORIES": str(self.cwd.parent)} if self.cwd.parent.name == WORKTREES else {}),
             **(env or {}),
         }
+        variables[_SETTINGS_VARIABLE] = _with_settings(variables.get(_SETTINGS_VARIABLE), _NO_HOOKS)
         with tempfile.TemporaryFile() if stdin else contextlib.nullcontext(subprocess.DEVNULL) as given:
             if not isinstance(given, int):
                 given.write(stdin if isinstance(stdin, bytes) else encode(stdin))
@@ -80,7 +85,7 @@ class Git:
             try:
                 # In a session of its own, git finishes what it is writing even if the manager's terminal goes.
                 handle = self._git.execute(
-                    ["git", *_ALWAYS, *_NO_HOOKS, *args],
+                    [_program(), *args],
                     istream=given,
                     as_process=True,
                     env=variables,
@@ -93,7 +98,7 @@ class Git:
         loop = asyncio.get_running_loop()
         deadline = loop.call_later(DEADLINE, _terminate, process.pid)
         try:
-            stdout, stderr = await uninterrupted(loop.run_in_executor(None, process.communicate))
+            stdout, stderr = await uninterrupted(_output_of(process))
         finally:
             deadline.cancel()
         if process.returncode < 0:
@@ -105,9 +110,8 @@ class Git:
     async def with_hooks(self, *args: str, timeout: float = DEADLINE) -> Output:
         """Run a command with the user's hooks, which may leave programs running. Cancelling the call ends it."""
         env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "GIT_REFLOG_ACTION": "ccloop", "LANGUAGE": "C"}
-        result = await processes.run(
-            ["git", *_ALWAYS, *args], cwd=self.cwd, env=env, timeout=timeout, keep_children=True
-        )
+        env[_SETTINGS_VARIABLE] = _with_settings(None)
+        result = await processes.run([_program(), *args], cwd=self.cwd, env=env, timeout=timeout, keep_children=True)
         late = f"no answer within {timeout:g} s\n" if result.timed_out else ""
         return Output(result.status or int(result.timed_out), result.stdout, late + result.stderr)
 
@@ -129,6 +133,40 @@ class Git:
 
     async def commit_tree(self, tree: str, parent: str, message: str) -> str:
         return await self("commit-tree", tree, "-p", parent, stdin=message)
+
+
+@cache
+def _program() -> str:
+    return shutil.which("git") or "git"
+
+
+def _with_settings(given: str | None, *more: str) -> str:
+    ours = " ".join(f"'{setting}'" for setting in (*_SETTINGS, *more))
+    return f"{given or os.environ.get(_SETTINGS_VARIABLE, '')} {ours}".lstrip()
+
+
+def _output_of(process: "subprocess.Popen[bytes]") -> asyncio.Future[tuple[bytes, bytes]]:
+    """`communicate` on the event loop. Handing each call to a thread costs a fifth as much as a small git command."""
+    loop = asyncio.get_running_loop()
+    done: asyncio.Future[tuple[bytes, bytes]] = loop.create_future()
+    stdout, stderr = bytearray(), bytearray()
+    assert process.stdout and process.stderr
+    unread = {process.stdout: stdout, process.stderr: stderr}
+
+    def read(pipe: IO[bytes]) -> None:
+        if chunk := os.read(pipe.fileno(), 2**16):
+            unread[pipe] += chunk
+            return
+        loop.remove_reader(pipe)
+        pipe.close()
+        del unread[pipe]
+        if not unread:
+            process.wait()
+            done.set_result((bytes(stdout), bytes(stderr)))
+
+    for pipe in unread:
+        loop.add_reader(pipe, read, pipe)
+    return done
 
 
 def encode(text: str) -> bytes:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ccloop.errors import CcloopError
+from ccloop.system.files import read_text
 
 # What a worker sees, relative to its worktree.
 TASK_FILE = "work/task.md"
@@ -49,6 +50,19 @@ class Project:
 
     def worktree(self, name: int | str) -> Path:
         return self.root / WORKTREES / f"{WORKTREE_PREFIX}{name}"
+
+    def loose_ref(self, ref: str) -> str:
+        """The commit in a ref's own file. Empty if it has none, when only git can say."""
+        return read_text(self.common_dir / ref).strip()
+
+    def may_have_ref(self, ref: str) -> bool:
+        """A quick and sure no."""
+        folder = self.common_dir
+        return (
+            (folder / ref).exists()
+            or (folder / "reftable").exists()
+            or f" {ref}\n" in read_text(folder / "packed-refs")
+        )
 
     def user_file(self, worker_file: str, slot: int) -> Path:
         """The main checkout's twin of one of a slot's protocol files."""

@@ -160,7 +160,7 @@ def literal(text: str) -> str:
 
 
 def launch_command(script: Path, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> list[str]:
-    """A pane command that runs `argv` with `env`, by way of a private script that deletes itself.
+    """A pane command that runs `argv` with `env`, by way of a private script that empties itself.
 
     Given to tmux directly, variables would show in `ps`, long arguments would fail, and a missing `cwd` would pass.
     """
@@ -172,11 +172,12 @@ def launch_command(script: Path, argv: Sequence[str], cwd: Path, env: Mapping[st
         and name not in (*TERMINAL_VARIABLES, "PWD", "OLDPWD", "SHELLOPTS")
     ]
     lines = [
-        '/bin/rm -f -- "$0"',
+        # The braces make sh read it all before it runs the first line.
+        '{ : > "$0"',
         f"unset TMUX TMUX_PANE {' '.join(_SERVER_VARIABLES)}",
         *exports,
         f"cd -- {shlex.quote(str(cwd))} || exit 126",
-        f"exec {shlex.join(argv)}\n",
+        f"exec {shlex.join(argv)}\n}}\n",
     ]
     write_atomically(script, "\n".join(lines), 0o600)
     return ["/bin/sh", str(script)]

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -35,7 +36,14 @@ _EXCLUDED = (
 )
 _KEPT = "ccloop-kept"
 _HEADING = "# ccloop's working files"
-_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG")
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "BISECT_LOG": "bisect",
+}
 
 
 def exclude_own_files(project: Project) -> None:
@@ -48,9 +56,9 @@ def exclude_own_files(project: Project) -> None:
 
 def unfinished_operation(git_dir: Path) -> str | None:
     """The rebase, merge, cherry-pick, revert or bisect that is under way in a checkout."""
-    for name in _UNFINISHED:
-        if (git_dir / name).exists():
-            return "cherry-pick" if name.startswith("CHERRY") else name.replace("_", "-").split("-")[0].lower()
+    with contextlib.suppress(FileNotFoundError):
+        present = set(os.listdir(git_dir))  # noqa: PTH208 - called for every step, and Path.iterdir is far slower
+        return next((operation for name, operation in _UNFINISHED.items() if name in present), None)
     return None
 
 
@@ -70,6 +78,7 @@ class Worktree:
         self.path = project.worktree(name)
         self.git = Git(self.path)
         self._project = project
+        self._registrations = project.common_dir / "worktrees"
 
     @property
     def exists(self) -> bool:
@@ -79,9 +88,11 @@ class Worktree:
     @property
     def _registration(self) -> Path | None:
         """None also after the project was moved or copied, when the worktree points into another repository."""
-        if (self.path / ".git").is_file() and self.git_dir.parent == self._project.common_dir / "worktrees":
-            return self.git_dir
-        return None
+        try:
+            git_dir = self.git_dir
+        except OSError:
+            return None
+        return git_dir if git_dir.parent == self._registrations else None
 
     @property
     def git_dir(self) -> Path:
@@ -92,27 +103,26 @@ class Worktree:
         await uninterrupted(self._reset(commit, branch, ignored_too))
 
     async def _reset(self, commit: str, branch: str | None, ignored_too: bool) -> None:
-        reused = self.exists and not unfinished_operation(self.git_dir)
-        if reused:
+        switch = ("switch", "-qf", *(("--no-track", "-C", branch) if branch else ("--detach",)), commit)
+        if not self.exists or unfinished_operation(self.git_dir):
+            await self._create(commit)
+            await self.git("-c", "checkout.workers=0", *switch)
+        else:
             self.unlock()
             if not ignored_too and not branch:
-                await forget_bytecode(self.git, commit)
-        else:
-            await self._create(commit)
-        await self.git(
-            "-c",
-            "checkout.workers=0",
-            "switch",
-            "-qf",
-            *(("--no-track", "-C", branch) if branch else ("--detach",)),
-            commit,
-        )
-        if reused:
+                await self._switch_forgetting_bytecode(switch, commit)
+            else:
+                await self.git(*switch)
             spared = [f"--exclude=/{glob.escape(path)}" for path in self.kept]
             await self.git("clean", "-qffdx" if ignored_too else "-qffd", *spared)
             if (self.path / ".gitmodules").exists():
                 # One that stayed at the last task's commit would count as this task's change.
                 await self.git.attempt("submodule", "update", "-q", "--force", "--checkout", "--recursive")
+
+    async def _switch_forgetting_bytecode(self, switch: tuple[str, ...], commit: str) -> None:
+        head = read_text(self.git_dir / "HEAD").strip()
+        old = await self.git("rev-parse", "HEAD") if head.startswith("ref:") else head
+        await asyncio.gather(self.git(*switch), forget_bytecode(self.git, old, commit))
 
     @property
     def kept(self) -> list[str]:
@@ -166,16 +176,15 @@ class WorktreePool:
     """Worktrees named `<kind>-1`, `<kind>-2` and so on; the lowest free one is lent."""
 
     def __init__(self, project: Project, kind: str) -> None:
-        self._project = project
-        self._kind = kind
         self._lent: set[int] = set()
+        self._worktree = cache(lambda number: Worktree(project, f"{kind}-{number}"))
 
     @asynccontextmanager
     async def at(self, commit: str, ignored_too: bool = False) -> AsyncIterator[Worktree]:
         number = next(number for number in count(1) if number not in self._lent)
         self._lent.add(number)
         try:
-            worktree = Worktree(self._project, f"{self._kind}-{number}")
+            worktree = self._worktree(number)
             await worktree.reset(commit, ignored_too=ignored_too)
             yield worktree
         finally:

@@ -26,7 +26,7 @@ def test_a_checkout_within_the_same_second_is_not_taken_for_the_last_one(repo, n
     repo.git("switch", "-q", "main")
     assert tests_pass()
 
-    asyncio.run(forget_bytecode(Git(repo.root), "broken"))
+    asyncio.run(forget_bytecode(Git(repo.root), "main", "broken"))
     repo.git("switch", "-q", "broken")
     assert not tests_pass()
     assert list(repo.root.glob("lib/__pycache__/__init__.*.pyc"))
