@@ -58,8 +58,11 @@ async def clean(project: Project, remove: bool, force: bool) -> list[Leftover]:
     """All that was found. With `remove`, each one that `goes` is gone."""
     async with between_runs(project):
         leftovers = await _Survey(project).leftovers(force)
-        for leftover in leftovers:
-            if remove and leftover.goes(force):
+        going = [each for each in leftovers if remove and each.goes(force)]
+        # Side by side, since deleting a large checkout takes seconds.
+        await asyncio.gather(*(each.remove() for each in going if each.kind == "worktree"))
+        for leftover in going:
+            if leftover.kind != "worktree":
                 await leftover.remove()
         folder = project.root / WORKTREES
         if remove and leftovers and folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir()):

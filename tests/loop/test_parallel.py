@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import APPROVE, REVISE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, tasks
+from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, second_after_first, tasks
 
 GATED = f"{note('slots', '$CCLOOP_TASK_ID:$CCLOOP_SLOT')}; {gate('$CCLOOP_TASK_ID')}; {WRITE_AND_SIGNAL}"
 
@@ -88,15 +88,6 @@ def test_a_failure_ahead_in_the_queue_costs_those_behind_no_cycle(repo):
     release(repo, "verify-T1")
     finish(repo, manager, expect=3)
     assert states(repo) == ["blocked", "landed"] and not (repo.root / "T1.txt").exists()
-
-
-def second_after_first(repo):
-    manager = repo.spawn("start", "--foreground", "--workers", "2")
-    reach(repo, "T2")
-    release(repo, "T1")
-    wait_for(repo.landed)
-    release(repo, "T2")
-    return manager
 
 
 @pytest.mark.parametrize("mended", [True, False])

@@ -3,22 +3,13 @@
 import pytest
 
 from tests.support.repo import APPROVE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, tasks
+from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, second_after_first, tasks
 
 GATED = f"{gate('$CCLOOP_TASK_ID')}; {WRITE_AND_SIGNAL}"
 
 
 def started(repo):
     return [event["task"] for event in repo.events("task_started")]
-
-
-def second_after_first(repo):
-    manager = repo.spawn("start", "--foreground", "--workers", "2")
-    reach(repo, "T2")
-    release(repo, "T1")
-    wait_for(repo.landed)
-    release(repo, "T2")
-    return manager
 
 
 @pytest.mark.parametrize(("workers", "count"), [(4, 12), (8, 8)])

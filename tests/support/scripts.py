@@ -52,3 +52,13 @@ def hook(repo, name, script):
     path = repo.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
+
+
+def second_after_first(repo):
+    """With two gated workers: T1 lands while T2 works from the same base."""
+    manager = repo.spawn("start", "--foreground", "--workers", "2")
+    reach(repo, "T2")
+    release(repo, "T1")
+    wait_for(repo.landed)
+    release(repo, "T2")
+    return manager
