@@ -2,9 +2,14 @@
 
 import re
 import threading
+import time
+from contextlib import closing
 
-from tests.support.anthropic import TOKENS_PER_REPLY, answer, bash, call, say, write
-from tests.support.claude import allow_everything, mcp_servers, need_sandbox
+import psutil
+import pytest
+
+from tests.support.anthropic import TOKENS_PER_REPLY, answer, bash, call, hang, say, use_claude, write
+from tests.support.claude import allow_everything, ask, mcp_servers, need_sandbox
 from tests.support.claude import server as server
 from tests.support.claude_loop import (
     APPROVAL,
@@ -18,7 +23,7 @@ from tests.support.claude_loop import (
     tmux,
     worker_pane,
 )
-from tests.support.repo import wait_for
+from tests.support.repo import Repo, wait_for
 
 BLOCKER = {"severity": "blocker", "file": "tide.txt", "line": 1, "text": "Say which unit the height is in."}
 REVISION = {"verdict": "revise", "findings": [BLOCKER]}
@@ -173,3 +178,49 @@ def test_two_workers_at_once(repo, server):
     repo.ccloop("start", "--foreground", "--workers", "2")
     assert sorted(repo.landed()) == ["T1", "T2"]
     assert sorted(path.name for path in repo.root.glob("*.txt")) == ["high.txt", "low.txt"]
+
+
+def test_the_signal_counts_after_the_worker_has_changed_folder(repo, server):
+    repo.write("web/logs/.gitkeep", "")
+    start_project(repo)
+    server.script = Model([write("tide.txt"), bash("cd web"), SIGNAL, DONE])
+    repo.ccloop("start", "--foreground")
+    assert repo.git("show", "--name-only", "--format=").split() == ["docs/todo.md", "tide.txt"]
+
+
+@pytest.mark.parametrize("permissions", ["safe", "sandbox"])
+def test_a_project_whose_path_has_spaces_and_quotes(tmp_path, tools, server, permissions):
+    with closing(Repo(tmp_path / 'it\'s "my" $dir (é) [1]', tools)) as repo:
+        if permissions == "sandbox":
+            need_sandbox(repo)
+        use_claude(repo, server)
+        verify = "for f in *.txt; do echo checked $f; done"
+        start_project(repo, verify=verify, permissions=permissions)
+        model = server.script = Model([write("tide.txt"), bash(verify), say("Shall I go on?"), SIGNAL, DONE])
+        repo.ccloop("start", "--foreground")
+        assert "checked tide.txt" in model.work[2].news
+        assert repo.git("show", "--name-only", "--format=").split() == ["docs/todo.md", "tide.txt"]
+
+
+def test_a_tasks_cost_is_that_of_every_reply(repo, server):
+    repo.project("- [ ] T1 Add the tide table\n", worker=None, tables='[agents.claude]\nmodel = "haiku"\n')
+    price = ask(repo, table={"model": "haiku"}).usage.cost_usd
+    server.script = Model([READ_TASK, *WORK])
+    repo.ccloop("start", "--foreground")
+    assert repo.tasks()["T1"]["usage"]["cost_usd"] == pytest.approx(4 * price, rel=0.001)
+
+
+def test_while_claude_thinks_the_manager_sleeps_in_at_most_60_mib(repo, server):
+    start_project(repo, "- [ ] T1 Add the tide table\n- [ ] T2 Add the moon table\n")
+    model = server.script = Model([*WORK, hang()])
+    repo.ccloop("start", "--detach")
+    wait_for(lambda: len(model.work) == 4)
+    manager = psutil.Process(repo.status()["manager_pid"])
+
+    def sleeps_through():
+        before = manager.cpu_times()[:2], manager.num_ctx_switches()
+        time.sleep(2)
+        return (manager.cpu_times()[:2], manager.num_ctx_switches()) == before
+
+    wait_for(sleeps_through, "two seconds in which the manager never wakes")
+    assert manager.memory_info().rss <= 60 * 2**20

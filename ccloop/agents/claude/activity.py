@@ -15,6 +15,8 @@ SENDER = "[ccloop]"
 
 _LAUNCHED = "ccloop:launched"
 _TOLD = "ccloop:told"
+# Opens the prompt with which Claude tells itself that background work has ended.
+_OWN_PROMPT = "<task-notification>"
 _DIALOGS = ("permission_prompt", "agent_needs_input", "elicitation_dialog", "elicitation_url_dialog")
 
 
@@ -50,6 +52,8 @@ class Activity:
         self.turn: Literal["running", "background", "over"] = "over"
         # The manager has said something that Claude has not yet acknowledged.
         self.told = False
+        # The user has typed to it, and may be about to say more.
+        self.in_conversation = False
         self.question = ""
         self.failure: Event | None = None
         self.last_message = ""
@@ -64,6 +68,10 @@ class Activity:
         self.costs: dict[str, float] = {}
         # What earlier launches spent and those totals leave out.
         self.carried_cost = 0.0
+        # A prompt came in mid-turn. Unless a tool call carries it to the model, it starts an unannounced turn.
+        self._queued = False
+        # Such a prompt bears the running turn's id, where one after Esc has a new id. None in an unannounced turn.
+        self._turn_id: str | None = None
         self._log = home / hooks.LOG
         self._tail = Tail(self._log)
 
@@ -81,7 +89,9 @@ class Activity:
     def catch_up(self) -> None:
         for event in new_rows(self._tail, Event):
             self._apply(event)
-        self.active_at = self._tail.changed_at
+            # The status line is no sign of life: the user's settings may refresh it every second.
+            if not event.cost:
+                self.active_at = self._tail.changed_at
 
     def _apply(self, event: Event) -> None:
         name = event.hook_event_name
@@ -104,17 +114,23 @@ class Activity:
             if event.source == "clear":
                 self._enter("over", self.told)
         elif name == "UserPromptSubmit":
+            self._queued = self.turn == "running" and self._turn_id in (None, event.prompt_id)
+            self._turn_id = event.prompt_id
+            if not event.prompt.startswith(_OWN_PROMPT):
+                self.in_conversation = SENDER not in event.prompt
             self._enter("running", self.told and SENDER not in event.prompt)
         elif name in (hooks.TOOL_BEGAN, hooks.TOOLS_ENDED):
             # Also after a Stop: another hook of the user's may have made the turn go on.
             self.note_in_flight = False
+            self._queued = self._queued and name == hooks.TOOL_BEGAN
             self._enter("running", self.told)
         elif name == hooks.NOTE_HANDED:
             self.note_in_flight = True
         elif name == "Stop":
             self.last_message, self.note_in_flight = event.last_assistant_message or "", False
             unfinished = any(task.status in ("running", "pending") for task in event.background_tasks)
-            self._enter("background" if unfinished else "over", self.told)
+            self._enter("running" if self._queued else "background" if unfinished else "over", self.told)
+            self._queued, self._turn_id = False, None
         elif name == "StopFailure":
             self._enter("over", self.told)
             self.failure = event
@@ -122,8 +138,10 @@ class Activity:
     def _notice(self, event: Event) -> None:
         if event.notification_type in _DIALOGS:
             self.question = event.message or event.notification_type
-        elif event.notification_type == "idle_prompt" and self.turn == "running":
-            self._enter("over", self.told)
+        elif event.notification_type == "idle_prompt":
+            self.in_conversation = False
+            if self.turn == "running":
+                self._enter("over", self.told)
 
     def _enter(self, turn: Literal["running", "background", "over"], told: bool) -> None:
         self.turn, self.told, self.question, self.failure = turn, told, "", None

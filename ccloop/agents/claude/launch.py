@@ -22,6 +22,12 @@ _NO_ASIDES = {
     "CLAUDE_CODE_IDLE_THRESHOLD_MINUTES": "1000000",
     "CLAUDE_CODE_RESUME_THRESHOLD_MINUTES": "1000000",
 }
+_STAY_PUT = {
+    # One press of the left arrow would hand the conversation to a daemon, and show a box that starts other ones.
+    "CLAUDE_CODE_DISABLE_AGENT_VIEW": "1",
+    # After a `cd`, the signal and `verify` would run in the wrong folder.
+    "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+}
 # Each is a further model call, for a reader who is not there.
 _NO_EXTRAS = {"promptSuggestionEnabled": False, "awaySummaryEnabled": False}
 
@@ -67,9 +73,8 @@ def worker_argv(table: AgentSettings, desk: Desk, prompt: str, resume: str | Non
 
 
 def worker_environment(desk: Desk) -> dict[str, str]:
-    return {
-        name: value for name, value in environment(desk.env).items() if name not in _NO_HOOKS_VARIABLES
-    } | _NO_ASIDES
+    given = {name: value for name, value in environment(desk.env).items() if name not in _NO_HOOKS_VARIABLES}
+    return given | _NO_ASIDES | _STAY_PUT
 
 
 def users_settings(table: AgentSettings, root: Path) -> dict[str, Any]:

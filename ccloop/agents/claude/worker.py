@@ -17,9 +17,10 @@ from ccloop.agents.claude.transcript import Transcript
 from ccloop.config import AgentSettings
 from ccloop.journal import Usage
 from ccloop.system.files import write_atomically
+from ccloop.system.project import DONE_FILE
 from ccloop.system.text import one_line
 
-# How long a user who has pressed Esc may think before the turn counts as over.
+# How long a user who has pressed Esc, or has had an answer, may think before the turn counts as over.
 PATIENCE = 60.0
 # How long the transcript may take to show a limit's reset time. The StopFailure hook's last alarm comes later.
 _TRANSCRIPT_LAG = 2.0
@@ -105,10 +106,21 @@ class ClaudeWorker:
             return "starting", ""
         if activity.turn == "background":
             return "busy", "its background tasks still run"
-        return ("busy" if self._awaiting_reset_time() else "idle"), ""
+        if self._awaiting_reset_time() or self._awaiting_user():
+            return "busy", ""
+        # Settled for good: the signal and the note are about to be taken away.
+        activity.in_conversation = False
+        return "idle", ""
+
+    def _awaiting_user(self) -> bool:
+        """An answer to the user is no reason for a nudge. A signal, a fault or a note for the worker does not wait."""
+        activity, desk = self._activity, self._desk
+        if not activity.in_conversation or activity.failure:
+            return False
+        return not ((desk.worktree / DONE_FILE).exists() or (desk.home / hooks.NOTE).exists() or self._abandoned())
 
     def _abandoned(self) -> bool:
-        """Whether the user has cut the turn short with Esc and said no more. That fires no hook, so a timer looks."""
+        """Whether Claude has sat at its prompt for long, as after Esc. That fires no hook, so a timer looks."""
         now, quiet_since = time.time(), self._activity.active_at
         if now - quiet_since >= PATIENCE and self._transcript:
             quiet_since = self._transcript.at_prompt_since() or now

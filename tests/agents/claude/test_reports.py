@@ -50,7 +50,8 @@ async def test_going_on_by_itself_after_a_fault_clears_the_fault(stage):
     assert stage.fire("StopFailure", error="server_error") == "idle"
     assert stage.worker.report().fault.kind == "server"
     assert stage.fire("UserPromptSubmit", prompt="Continue the task.") == "busy"
-    assert stage.fire("Stop") == "idle"
+    stage.fire("Stop")
+    assert stage.fire("Notification", notification_type="idle_prompt") == "idle"
     assert stage.worker.report().fault is None
 
 

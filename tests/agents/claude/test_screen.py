@@ -10,7 +10,7 @@ from tests.support.claude import bench, change_state, in_a_loop
 
 
 @in_a_loop
-async def test_a_draft_is_put_aside_and_the_users_own_turn_is_busy(repo, server):
+async def test_a_draft_is_put_aside_and_the_users_own_turn_is_busy_until_the_signal(repo, server):
     gate = threading.Event()
     server.script = [say("one"), say("two"), say("three").after(gate)]
     async with bench(repo) as b:
@@ -23,7 +23,9 @@ async def test_a_draft_is_put_aside_and_the_users_own_turn_is_busy(repo, server)
         await b.press("Enter")
         await b.reach("busy")
         gate.set()
-        assert (await b.reach("idle")).last_message == "three"
+        assert (await b.when(lambda report: report.last_message == "three")).phase == "busy"
+        (b.worktree / "logs/.claude_done").touch()
+        assert b.worker.report().phase == "idle"
     assert "half a thought" in server.requests[2].news
 
 
@@ -85,3 +87,17 @@ async def test_a_conversation_that_quotes_a_dialog_is_none(repo, server):
     async with bench(repo) as b:
         await b.turn()
         assert b.worker.dialog(await b.showing("Trust this folder?")) is None
+
+
+@in_a_loop
+async def test_the_left_arrow_does_not_send_the_conversation_away(repo, server):
+    gate = threading.Event()
+    server.script = [say("one").after(gate)]
+    async with bench(repo) as b:
+        await b.worker.tell("Do the task.", 1)
+        await b.until(lambda: server.requests)
+        assert "for agents" not in await b.showing("esc to interrupt")
+        await b.press("Left")
+        gate.set()
+        assert (await b.reach("idle")).last_message == "one"
+    assert len(server.requests) == 1

@@ -176,3 +176,14 @@ async def test_the_users_settings_apply_and_cannot_silence_the_hooks(repo, serve
     assert "Be brief." in json.dumps(request.body["system"])
     assert "Write" not in request.tools
     assert (repo.outside / "their-hook").exists()
+
+
+@in_a_loop
+async def test_a_user_who_says_no_more_is_not_waited_for_whatever_their_status_line(repo, server, monkeypatch):
+    monkeypatch.setattr(worker, "PATIENCE", 2.5)
+    line = {"statusLine": {"type": "command", "command": "date", "refreshInterval": 1}}
+    server.script = [say("one"), say("two")]
+    async with bench(repo, {"args": ["--settings", json.dumps(line)]}) as b:
+        await b.turn()
+        await b.pane.submit("Why?")
+        await b.when(lambda report: report.last_message == "two" and report.phase == "idle")
