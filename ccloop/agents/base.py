@@ -104,6 +104,8 @@ class Report:
     active_at: float = 0
     # All that this worker has spent on this task, over every launch.
     usage: Usage = field(default_factory=Usage)
+    # How many messages the user has typed to it.
+    user_messages: int = 0
 
 
 class Worker(Protocol):

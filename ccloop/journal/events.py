@@ -75,6 +75,8 @@ class Staged(Entry, tag="staged"):
     task: str
     stage: Stage
     cycle: int
+    # What it waits for inside the loop: the tasks ahead of it, or its worker's background work.
+    reason: str = ""
 
 
 class Waiting(Entry, tag="waiting"):

@@ -127,7 +127,7 @@ class Run(Struct):
                 self.ended, self.paused = event, None
                 self.spent_when_ended = msgspec.structs.replace(self.spent)
                 for task in self.pending:
-                    task.state, task.waiting = "open", None
+                    task.state, task.waiting, task.reason = "open", None, ""
             case Spent():
                 self.spent.add(event.usage)
                 if event.task in self.tasks:
@@ -162,6 +162,7 @@ def _apply_to_task(task: TaskRecord, event: Event) -> None:
             task.based, task.stage = event, "setup"
         case Staged():
             task.stage, task.cycle, task.waiting = event.stage, event.cycle, None
+            task.reason = event.reason
             task.state = "working" if event.stage in ("setup", "working") else "checking"
             if task.state == "checking":
                 task.cycles = event.cycle

@@ -73,18 +73,16 @@ class Attempt:
             context.seats.leave(job.attempt)
             snapshot = await self._take_snapshot(self._base)
             await synced
-            goal = job.current_goal()
             setback = await Round(job, snapshot).run()
             if job.landed:
                 return
             checked_before, message = True, None
             if setback is None:
-                if job.current_goal() != goal:
-                    context.notice("The task was edited during its checks, which no longer count.", job.record.id)
+                worker_is_still = job.worker.report().phase in ("idle", "gone")
+                if job.current_goal() != job.told_goal:
+                    context.notice("The task was edited after the worker's signal, so it goes back.", job.record.id)
                     message = turn.EDITED
-                elif (
-                    job.worker.report().phase in ("idle", "gone") and (changes := changes + 1) > MAX_UNEXPLAINED_CHANGES
-                ):
+                elif worker_is_still and (changes := changes + 1) > MAX_UNEXPLAINED_CHANGES:
                     raise Blocked("its worktree kept changing while it was being checked")
                 continue
             if setback.spends_a_cycle:

@@ -49,7 +49,7 @@ class UserBranch:
         return self._known
 
     def _is_at(self, commit: str) -> bool:
-        return self._project.loose_ref(self.ref) == commit
+        return self._project.read_ref(self.ref) == commit
 
     def is_untouched_since(self, commit: str) -> bool:
         """Whether only ccloop has moved the branch since it landed `commit`, and no git command is at work."""
@@ -88,6 +88,7 @@ class UserBranch:
             "commit-tree", *(["-S"] if self._signs else []), tree, "-p", parent, stdin=message
         )
         if not made.ok:
+            self._signs = None
             raise Obstacle(f"git cannot make the commit: {one_line(last_lines(made.stderr, 4))}")
         commit = made.stdout.strip()
         self._todo_entry = (commit, entry) if entry else None

@@ -60,8 +60,7 @@ async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:
     branch = workspace.branch if await job.context.charter.branch.git.resolve(f"refs/heads/{workspace.branch}") else ""
     if ending.start_over:
         branch = branch and await workspace.set_branch_aside(job.attempt)
-    else:
-        leave_handover(job.context.charter.project, job.record, ending.reason)
+    leave_handover(job.context.charter.project, job.record, ending.reason)
     return TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
 
 

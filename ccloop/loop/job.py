@@ -46,10 +46,16 @@ class Job:
     def __post_init__(self) -> None:
         self.told_goal = self.task_file.goal
 
-    def enter(self, stage: Stage) -> None:
-        if (self.record.stage, self.record.cycle) != (stage, self.cycle) or self.record.state == "open":
-            self.context.journal.record(Staged(self.record.id, stage, self.cycle))
+    def enter(self, stage: Stage, reason: str = "") -> None:
+        record = self.record
+        if (record.stage, record.cycle, record.reason) != (stage, self.cycle, reason) or record.state == "open":
+            self.context.journal.record(Staged(record.id, stage, self.cycle, reason))
             self.context.bell.ring()
+
+    def wait_in_queue(self) -> None:
+        ahead = self.context.queue.ahead_of(self.attempt)
+        names = [each.id for each in self.context.journal.run.pending if each.attempt in ahead]
+        self.enter("queued", f"it is behind {', '.join(names[:5])}" if names else "")
 
     def current_goal(self) -> str:
         """The task, after any edit that the user has made to work/task.md or to its entry in the todo."""

@@ -30,7 +30,8 @@ class Landing:
         self._context = job.context
         self._branch = job.context.charter.branch
         self._pause = _FIRST_PAUSE
-        self._obstructed_since: float | None = None
+        # Whether the obstacle holds up every task -> when such a wait began.
+        self._obstructed_since: dict[bool, float] = {}
 
     def prepare(self, result: Version) -> None:
         """`result` is next to land, if it passes."""
@@ -93,12 +94,14 @@ class Landing:
     async def wait_out(self, obstacle: Obstacle) -> None:
         """Return when landing is worth another try."""
         context, record = self._context, self._job.record
-        self._obstructed_since = self._obstructed_since or time.time()
         reason: str | None = str(obstacle)
         while reason:
             # What holds up every task stops the run in the end; what holds up this one blocks only this one.
             holds_all = bool(context.board.problem or self._branch.away())
-            until = self._obstructed_since + (LONGEST_WAIT if holds_all else context.charter.settings.timeout)
+            self._obstructed_since = {holds_all: self._obstructed_since.get(holds_all, time.time())}
+            until = self._obstructed_since[holds_all] + (
+                LONGEST_WAIT if holds_all else context.charter.settings.timeout
+            )
             if time.time() >= until:
                 raise (
                     Halt("needs_user", reason)
@@ -108,8 +111,13 @@ class Landing:
             # A first miss is mostly the user's own git command, holding a lock for a moment.
             if self._pause > _FIRST_PAUSE:
                 context.holds.show(record, f"waiting to land: {reason}", until, needs_user=True)
-            problem = context.board.problem
-            await context.bell.until(lambda was=problem: was != context.board.problem, self._pause)  # type: ignore[misc]
-            self._pause = min(self._pause * 2, _LONGEST_PAUSE)
+            await self._pause_a_while()
             context.board.is_current()
-            reason = context.board.problem or await self._branch.in_the_way(self._snapshot.change.paths)
+            reason = context.board.problem or self._branch.away()
+            if obstacle.for_this_change:
+                reason = reason or await self._branch.in_the_way(self._snapshot.change.paths)
+
+    async def _pause_a_while(self) -> None:
+        board, problem = self._context.board, self._context.board.problem
+        await self._context.bell.until(lambda: board.problem != problem, self._pause)
+        self._pause = min(self._pause * 2, _LONGEST_PAUSE)

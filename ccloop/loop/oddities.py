@@ -12,7 +12,8 @@ async def require_no_work_in_inner_repositories(git: Git, change: Change) -> Non
     submodules = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", read_text(git.cwd / ".gitmodules"), re.MULTILINE)
     for path in submodules:
         inner = git.cwd / path
-        if (inner / ".git").exists() and await Git(inner)("status", "--porcelain", "--untracked-files=no"):
+        checked_out = (inner / ".git").exists()
+        if await Git(inner)("status", "--porcelain") if checked_out else any(inner.glob("*")):
             raise GitError(f"the worker changed files in the submodule {path}, and those cannot land here")
     for path in (file.path for file in change.files if file.mode == SUBMODULE):
         if path not in submodules:
@@ -25,9 +26,11 @@ async def require_no_work_in_inner_repositories(git: Git, change: Change) -> Non
 
 async def only_renormalised(git: Git, change: Change) -> list[str]:
     """Untouched files that count as changed: they were committed with CRLF before .gitattributes said otherwise."""
-    found = []
+    found: list[str] = []
+    if any(path.endswith(".gitattributes") for path in change.paths):
+        return found
     for file in change.files:
-        removed = file.text("-") if file.status == "M" and any("\r" in hunk.body for hunk in file.hunks) else ""
+        removed = file.text("-") if file.mode == file.old_mode and any("\r" in hunk.body for hunk in file.hunks) else ""
         if removed and removed.replace("\r", "") == file.text("+"):
             as_it_is = await git.attempt("hash-object", "--no-filters", "--", file.path)
             found += [file.path] if as_it_is.stdout.strip() == file.old_blob else []

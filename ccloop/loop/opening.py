@@ -7,7 +7,7 @@ from ccloop.journal import Based, TaskRecord
 from ccloop.loop import turn
 from ccloop.loop.context import Context
 from ccloop.loop.failures import Halt
-from ccloop.loop.handover import read_handover
+from ccloop.loop.handover import Handover, read_handover
 from ccloop.loop.job import Job, first_text
 from ccloop.loop.merging import Version, version_of
 from ccloop.loop.slot import Slot
@@ -19,6 +19,10 @@ from ccloop.system.project import REVIEW_FILE, TASK_FILE
 from ccloop.system.text import last_lines, one_line
 from ccloop.tasks.follow import same_task
 from ccloop.tasks.model import Task
+
+_TRIED_BEFORE = (
+    "# This task was tried before\n\nThe worktree holds that work; `git show` has it. Build on it or replace it."
+)
 
 
 def new_job(context: Context, record: TaskRecord, task: Task, slot: Slot) -> Job:
@@ -103,14 +107,19 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
     base = await queue.base_for(job.attempt)
     if base is None:
         context.seats.leave(job.attempt)
+        job.wait_in_queue()
         await context.bell.until(lambda: not queue.needs[job.attempt])
         base = await queue.refresh()
     prepared = await context.assistant.prepare(job.task, context.board.todo.context(job.task.id), base.commit)
     job.task_file.content = first_text(context, job.task, prepared.brief)
     head, advice = base.commit, [prepared.advice]
-    if kept := await _earlier_try(job, base):
+    handover = read_handover(context.charter.project, job.workspace.branch, job.record.title)
+    if handover and handover.text:
+        job.task_file.content = handover.text
+    if kept := await _earlier_try(job, base, handover):
         head, conflicts = await job.workspace.carried(kept.base, kept.head, base)
-        advice += [_take_handover(job), conflicts]
+        why = f"It ended because {handover.reason}\n\n{handover.feedback}".rstrip() if handover else ""
+        advice += [_TRIED_BEFORE, why, conflicts]
     elif queue.needs[job.attempt]:
         head = await job.workspace.marked_start(base)
     await move_to(job, base, head)
@@ -122,7 +131,7 @@ async def _open_anew(job: Job) -> tuple[Version, str]:
     return base, turn.BEGIN_WITH_ADVICE if any(advice) else turn.BEGIN
 
 
-async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
+async def _earlier_try(job: Job, base: Version, handover: Handover | None) -> KeptWork | None:
     branch = job.workspace.branch
     kept = await kept_work(job.context.charter.project, branch, base.commit)
     if kept and kept.title is not None and not same_task(kept.title, job.workspace.title):
@@ -130,8 +139,7 @@ async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
         aside = await job.workspace.set_branch_aside(job.attempt)
         job.context.notice(f"{branch} held work on another task ({kept.title}); that is now on {aside}.", job.record.id)
         return None
-    handover = read_handover(job.context.charter.project, branch) if kept else None
-    for attempt in handover.built_on if handover else ():
+    for attempt in set(handover.built_on if handover else ()) - job.context.queue.needs[job.attempt]:
         if kept and not await job.context.charter.branch.find_attempt(attempt, kept.base):
             aside = await job.workspace.set_branch_aside(job.attempt)
             job.context.notice(
@@ -139,15 +147,6 @@ async def _earlier_try(job: Job, base: Version) -> KeptWork | None:
             )
             return None
     return kept
-
-
-def _take_handover(job: Job) -> str:
-    note = "# This task was tried before\n\nThe worktree holds that work; `git show` has it. Build on it or replace it."
-    if not (handover := read_handover(job.context.charter.project, job.workspace.branch)):
-        return note
-    if handover.text:
-        job.task_file.content = handover.text
-    return f"{note}\n\nIt ended because {handover.reason}\n\n{handover.feedback}".rstrip()
 
 
 async def move_to(job: Job, base: Version, head: str) -> None:

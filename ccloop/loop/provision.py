@@ -40,6 +40,10 @@ class Provisions:
 
     async def supply(self, worktree: Worktree, env: Mapping[str, str]) -> processes.Result | None:
         """For a worktree that was just reset. Returns the result of `setup` if it failed."""
+        if kept := worktree.kept:
+            # One that has been committed since is an ordinary file.
+            tracked = await worktree.git.paths("--literal-pathspecs", "ls-files", "-z", "--", *kept)
+            worktree.keep([name for name in kept if not any(f"{path}/".startswith(f"{name}/") for path in tracked)])
         if self._copies:
             await asyncio.to_thread(self._copy, worktree.path)
         failed = await self._set_up(worktree, env) if self._setup else None

@@ -113,7 +113,7 @@ class MergeQueue:
         version = self.tip
         stacked: set[str] = set()
         for each in self._line:
-            ready = each.needs <= stacked and not self._is_held_back(each)
+            ready = each.needs <= stacked and not self._held_back_by(each)
             if each is place:
                 return version if ready else None
             if not ready:
@@ -125,23 +125,32 @@ class MergeQueue:
                 stacked.add(each.attempt)
         return None
 
-    def _is_held_back(self, place: Place) -> bool:
+    def _held_back_by(self, place: Place) -> str | None:
         for attempt, paths in self._reserved.items():
             if attempt == place.attempt:
                 break
             if not paths.isdisjoint(place.paths):
-                return True
-        return False
+                return attempt
+        return None
+
+    def ahead_of(self, attempt: str) -> set[str]:
+        """The attempts that this one waits for."""
+        ahead = set(self.needs[attempt])
+        for index, place in enumerate(self._line):
+            if place.attempt == attempt:
+                holder = self._held_back_by(place)
+                ahead |= {holder} if holder else {each.attempt for each in self._line[:index]}
+        return ahead
 
     def has_shifted(self, place: Place) -> bool:
         """What `place` was put on is no longer what it would land on."""
         ground = self.ground(place)
         if ground is None:
-            return self._is_held_back(place) or bool(place.needs - {each.attempt for each in self._line if each.result})
+            return bool(self._held_back_by(place) or place.needs - {each.attempt for each in self._line if each.result})
         return place.onto is None or ground.tree != place.onto.tree
 
     def is_next(self, place: Place) -> bool:
-        first = next((each for each in self._line if not each.needs and not self._is_held_back(each)), None)
+        first = next((each for each in self._line if not each.needs and not self._held_back_by(each)), None)
         return first is place and not self.has_shifted(place)
 
     def could_overtake(self, place: Place) -> bool:

@@ -129,8 +129,7 @@ async def put_back(
     kept = record.branch if await branch.git.resolve(f"refs/heads/{record.branch}") else ""
     if kept and start_over:
         kept = await workspace.set_branch_aside(record.attempt)
-    else:
-        leave_handover(charter.project, record, reason)
+    leave_handover(charter.project, record, reason)
     journal.record(TaskEnded(record.id, "open", reason, branch=kept))
 
 

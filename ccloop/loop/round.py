@@ -26,13 +26,15 @@ class Round:
         self._snapshot = snapshot
         self._queue = job.context.queue
         self._bell = job.context.bell
-        self._goal = job.current_goal()
+        self._goal = job.told_goal
         self._verifier = judging.Verifier(job, snapshot.head)
         self._landing = Landing(job, snapshot, self._goal)
         self._review: asyncio.Task[Setback | None]
 
     async def run(self) -> Setback | None:
         """None if the task has landed, or if its text or its worktree changed under the checks."""
+        if self._job.current_goal() != self._goal:
+            return None
         if setback := judging.screen(self._job, self._snapshot):
             return setback
         self._review = asyncio.create_task(judging.review(self._job, self._snapshot, self._goal))
@@ -143,7 +145,7 @@ class Round:
         while not over():
             await self._wait(lambda: over() or queue.could_overtake(place))
             if not over():
-                self._job.enter("queued")
+                self._job.wait_in_queue()
                 if not await self._bell.until(over, max(trial.seconds, _PATIENCE)):
                     queue.overtake()
         return not queue.has_shifted(place)
@@ -161,7 +163,7 @@ class Round:
     async def _wait(self, condition: Callable[[], object]) -> None:
         await self._bell.until(lambda: condition() or self._review.done())
         if not condition():
-            self._job.enter("queued")
+            self._job.wait_in_queue()
             await self._bell.until(condition)
 
     async def _verify(self, version: Version) -> Trial:

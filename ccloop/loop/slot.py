@@ -8,7 +8,7 @@ from pathlib import Path
 from ccloop.system.bell import Bell
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.pane import Pane
-from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, Project
+from ccloop.system.project import BLOCKED_FILE, DONE_FILE, KEEP_FILE, REVIEW_FILE, TASK_FILE, Project
 from ccloop.system.tmux import Tmux
 from ccloop.system.watch import Watch
 from ccloop.system.worktree import Worktree
@@ -58,8 +58,7 @@ class Slot:
         for path in self._twins[DONE_FILE]:
             path.parent.mkdir(exist_ok=True)
             path.unlink(missing_ok=True)
-        # `git clean` would take an empty folder away between tasks, and the watch on it would have to be made anew.
-        self._twins[DONE_FILE][0].with_name(".keep.ccloop-tmp").touch()
+        (self.worktree.path / KEEP_FILE).touch()
 
     def clear(self) -> None:
         """Remove every trace of the last task but its code."""

@@ -60,7 +60,7 @@ class Turn:
     async def until_signal(self, message: str | None) -> Report:
         """Give the worker `message`, or join the turn that it is in, and return once it has signalled and is still."""
         job, slot, holds = self._job, self._job.slot, self._job.context.holds
-        nudges = restarts = timeouts = 0
+        nudges = restarts = timeouts = user_messages = 0
         while True:
             if message:
                 await self._tell(message)
@@ -70,6 +70,9 @@ class Turn:
                 screen = "" if slot.signalled else await slot.pane.screen()
                 await slot.pane.end()
                 job.workspace.worktree.unlock()
+            if ending == "overstayed":
+                text = "The worker was still running after its signal, and was ended. What it had written is checked."
+                job.context.notice(text, job.record.id)
             if not report.fault:
                 holds.recovered(job.agent.name)
             if (question := slot.question) is not None:
@@ -86,6 +89,9 @@ class Turn:
             elif slot.signalled:
                 return report
             elif ending == "ended" and report.phase == "idle" and not report.fault:
+                if report.user_messages > user_messages:
+                    # It has been talking with the user, not idling.
+                    nudges, user_messages = 0, report.user_messages
                 nudges += not (message or joined)
                 if nudges > MAX_NUDGES:
                     said = one_line(report.last_message)[-600:]
@@ -140,6 +146,7 @@ class Turn:
             job.context.on_underway()
             asking = f"the worker needs you ({report.detail}); run `ccloop attach`" if report.phase == "asking" else ""
             holds.show(job.record, asking, time.time() + began + timeout - now, needs_user=True)
+            job.enter("working", report.detail if report.phase == "busy" else "")
             if report.phase in ("idle", "gone"):
                 return "ended", report
             left = began + timeout - now

@@ -18,7 +18,7 @@ from ccloop.prompts import render
 from ccloop.review.change import Change, read_change
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git, GitError
-from ccloop.system.project import BLOCKED_FILE, DONE_FILE, REVIEW_FILE, TASK_FILE, WORKTREE_PREFIX, Project
+from ccloop.system.project import BLOCKED_FILE, DONE_FILE, KEEP_FILE, REVIEW_FILE, TASK_FILE, WORKTREE_PREFIX, Project
 from ccloop.system.text import fenced, one_line
 from ccloop.system.worktree import Worktree, unfinished_operation
 
@@ -26,7 +26,7 @@ from ccloop.system.worktree import Worktree, unfinished_operation
 _BASE_TRAILER = "Ccloop-Base"
 ASIDE_ENDING = "-aside"
 _SUBJECT = "Work so far: "
-_PROTOCOL_FILES = (TASK_FILE, REVIEW_FILE, BLOCKED_FILE, DONE_FILE)
+_PROTOCOL_FILES = (TASK_FILE, REVIEW_FILE, BLOCKED_FILE, DONE_FILE, KEEP_FILE)
 _TOOL_FOLDERS = {"node_modules", "__pycache__", "target", "venv", "site-packages", "coverage", "htmlcov"}
 
 
@@ -51,7 +51,7 @@ class KeptWork:
 
 
 async def kept_work(project: Project, branch: str, tip: str) -> KeptWork | None:
-    if not project.may_have_ref(f"refs/heads/{branch}"):
+    if project.read_ref(f"refs/heads/{branch}") == "":
         return None
     git = Git(project.root)
     found = await git("for-each-ref", "--format=%(objectname) %(worktreepath)", f"refs/heads/{branch}")
@@ -122,10 +122,10 @@ class Workspace:
         if not self.worktree.exists:
             raise GitError("its folder is no longer a git worktree")
         on_branch = read_text(self.worktree.git_dir / "HEAD").strip() == f"ref: {self._ref}"
-        has_commits = not on_branch or self._project.loose_ref(self._ref) != base.commit
+        has_commits = not on_branch or self._project.read_ref(self._ref) != base.commit
         await self._git("add", "--all", "--sparse")
         head, change = await self._commit(base, "HEAD")
-        withheld = tuple(self._that_never_land(change.paths))
+        withheld = self._that_never_land(change.paths)
         if dropped := [*withheld, *await only_renormalised(self._git, change)]:
             await self._git(
                 "--literal-pathspecs",
@@ -146,7 +146,9 @@ class Workspace:
             await self._git("symbolic-ref", "HEAD", self._ref)
         if operation := unfinished_operation(self.worktree.git_dir):
             await self._git.attempt(operation, "--quit")
-        return Snapshot(base, head, change, withheld, has_commits)
+        return Snapshot(
+            base, head, change, tuple(path for path in withheld if path not in _PROTOCOL_FILES), has_commits
+        )
 
     async def keep(self, record: TaskRecord) -> str:
         """Save the work of a worker that has been ended. Returns a remark if it could not go on the branch."""
@@ -217,7 +219,7 @@ class Workspace:
     async def let_go(self, delete_branch: bool) -> None:
         """Free the branch, so that the user can check it out, or delete it."""
         if self.worktree.exists:
-            if commit := self._project.loose_ref(self._ref):
+            if commit := self._project.read_ref(self._ref):
                 write_atomically(self.worktree.git_dir / "HEAD", f"{commit}\n")
             else:
                 await self._git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")

@@ -15,6 +15,8 @@ TASK_FILE = "work/task.md"
 REVIEW_FILE = "work/review.md"
 BLOCKED_FILE = "work/blocked.md"
 DONE_FILE = "logs/.claude_done"
+# `git clean` would take an empty logs/ away between tasks, and the watch on it would have to be made anew.
+KEEP_FILE = "logs/.keep.ccloop-tmp"
 
 WORKTREES = ".worktrees"
 WORKTREE_PREFIX = "ccloop-"
@@ -51,18 +53,14 @@ class Project:
     def worktree(self, name: int | str) -> Path:
         return self.root / WORKTREES / f"{WORKTREE_PREFIX}{name}"
 
-    def loose_ref(self, ref: str) -> str:
-        """The commit in a ref's own file. Empty if it has none, when only git can say."""
-        return read_text(self.common_dir / ref).strip()
-
-    def may_have_ref(self, ref: str) -> bool:
-        """A quick and sure no."""
-        folder = self.common_dir
-        return (
-            (folder / ref).exists()
-            or (folder / "reftable").exists()
-            or f" {ref}\n" in read_text(folder / "packed-refs")
-        )
+    def read_ref(self, ref: str) -> str | None:
+        """A ref's commit, without starting git: empty if there is no such ref, and None if only git can say."""
+        if commit := read_text(self.common_dir / ref).strip():
+            return commit
+        if (self.common_dir / "reftable").exists():
+            return None
+        before, found, _ = read_text(self.common_dir / "packed-refs").partition(f" {ref}\n")
+        return before.rpartition("\n")[2] if found else ""
 
     def user_file(self, worker_file: str, slot: int) -> Path:
         """The main checkout's twin of one of a slot's protocol files."""

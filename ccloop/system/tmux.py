@@ -136,12 +136,18 @@ class Tmux:
         """End the server; or, if the user has opened a pane of their own there, only ccloop's panes."""
         with contextlib.suppress(TmuxError):
             panes = await self(
-                ("list-panes", "-a", "-F", "#{pane_id} #{||:#{||:#{@first},#{pane_dead}},#{!=:#{@title},}}")
+                (
+                    "list-panes",
+                    "-a",
+                    "-F",
+                    "#{pane_id} #{session_id} #{||:#{||:#{@first},#{pane_dead}},#{!=:#{@title},}}",
+                )
             )
             ours = [line.split()[0] for line in panes if line.endswith("1")]
             if len(ours) == len(panes):
                 # The server ends with its session, and attached clients are not told that it died.
-                await self(("set", "-s", "exit-empty", "on"), ("kill-session", "-t", f"={SESSION}"))
+                kills = [("kill-session", "-t", session) for session in {line.split()[1] for line in panes}]
+                await self(("set", "-s", "exit-empty", "on"), *kills)
                 self.socket.unlink(missing_ok=True)
             elif ours:
                 await self(*(("kill-pane", "-t", pane) for pane in reversed(ours)))

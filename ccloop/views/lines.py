@@ -36,6 +36,8 @@ def _say(event: Event, run: Run) -> tuple[str, Tone]:
         case events.TaskStarted():
             title = run.tasks[event.task].title if event.task in run.tasks else ""
             return f"started by {event.agent}: {title}", "plain"
+        case events.Staged(stage="working") if event.reason:
+            return f"the worker has ended its turn, but {event.reason}", "plain"
         case events.Staged(stage="working") if event.cycle > 1:
             return f"back with the worker, cycle {event.cycle}", "plain"
         case events.Staged(stage="checking"):

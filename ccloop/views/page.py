@@ -87,7 +87,7 @@ def _timeline(line: Timeline, anchors: dict[str, str]) -> str:
             for span in own:
                 tip = _text(f"{name}: {span.detail}, {words.duration(span.end - span.start)}")
                 marks.append(f'<i class="{span.activity}" title="{tip}" {at(span.start, span.end)}></i>')
-        lanes.append(f'<span>worker {slot}</span><div class="lane">{"".join(marks)}{restarts}</div>')
+        lanes.append(f'<span>slot {slot}</span><div class="lane">{"".join(marks)}{restarts}</div>')
     step = next((step for step in _TICKS if line.length / step <= 8), int(line.length / 8))
     ticks = "".join(
         f"<span {at(moment)}>{words.duration(moment).removesuffix(' 00s').removesuffix(' 00m')}</span>"

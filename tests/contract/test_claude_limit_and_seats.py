@@ -21,4 +21,4 @@ def test_a_limit_of_one_agent_leaves_the_seats_to_another(repo, server):
     server.script = lambda request: usage_limit(resets_at)
     repo.spawn("start", "--foreground")
     wait_for(lambda: len({event["task"] for event in repo.events("waiting")}) == 2)
-    wait_for(repo.landed, "the other agent's task to land", timeout=15)
+    wait_for(repo.landed, "the other agent's task to land")

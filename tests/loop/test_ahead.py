@@ -129,3 +129,56 @@ def test_many_tasks_built_on_a_blocked_one_are_put_back_at_once(repo, attempt):
     release(repo, "review")
     manager.wait(60)
     assert repo.events("run_ended")[0]["code"] == "tasks_left", repo.events("run_ended")[0]["cause"]
+
+
+ASKS_ONCE = '[ -e "$OUT/answered" ] || { echo draft > draft.txt; echo Which? > work/blocked.md; }'
+
+
+def test_an_edit_of_the_task_survives_the_blocking_of_the_task_beneath(repo):
+    worker = only_for("T2", f'{gate("work")}; cp work/task.md "$OUT/told"')
+    reviewer = f"if [ $CCLOOP_TASK_ID = T1 ]; then {gate('review')}; {REVISE}; else {APPROVE}; fi"
+    repo.project(tasks(2), worker=f"{worker}; {WRITE_AND_SIGNAL}", reviewer=reviewer, ahead=True, review_cycles=1)
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "work")
+    repo.write("work/task-2.md", repo.read("work/task-2.md") + "Use tabs.\n")
+    wait_for(lambda: "Use tabs." in repo.read(".worktrees/ccloop-2/work/task.md"))
+    release(repo, "review")
+    wait_for(lambda: ended(repo, "T2", "open"))
+    release(repo, "work")
+    finish(repo, manager, expect=3)
+    assert repo.landed() == ["T2"]
+    assert "Use tabs." in (repo.outside / "told").read_text()
+
+
+def test_a_retry_keeps_its_work_while_the_task_beneath_is_still_in_review(repo):
+    worker = only_for("T2", f"{ASKS_ONCE}; {note('turns')}")
+    reviewer = f"{only_for('T1', gate('review'))}; {APPROVE}"
+    repo.project(tasks(2), worker=f"{worker}; {WRITE_AND_SIGNAL}", reviewer=reviewer, ahead=True)
+    manager = repo.spawn("start", "--foreground")
+    wait_for(lambda: ended(repo, "T2", "blocked"))
+    (repo.outside / "answered").touch()
+    repo.ccloop("retry", "T2")
+    wait_for(lambda: len(noted(repo, "turns")) == 2)
+    release(repo, "review")
+    finish(repo, manager)
+    assert (repo.root / "draft.txt").exists(), repo.log
+
+
+def test_a_retry_that_is_interrupted_in_setup_keeps_its_work(repo):
+    """T1, which T2's first try was built on, has landed."""
+    reviewer = f"{only_for('T1', gate('review'))}; {APPROVE}"
+    repo.project(tasks(2), worker=f"{only_for('T2', ASKS_ONCE)}; {WRITE_AND_SIGNAL}", reviewer=reviewer, ahead=True)
+    manager = repo.spawn("start", "--foreground")
+    wait_for(lambda: ended(repo, "T2", "blocked"))
+    release(repo, "review")
+    finish(repo, manager, expect=3)
+    (repo.outside / "answered").touch()
+    repo.write("ccloop.toml", f"setup = '{gate('setup')}'\n{repo.read('ccloop.toml')}")
+    repo.commit("Add a setup")
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "setup")
+    manager.terminate()
+    manager.wait(60)
+    release(repo, "setup")
+    said = repo.ccloop("start", "--foreground").stdout
+    assert (repo.root / "draft.txt").exists(), said

@@ -1,8 +1,9 @@
 """Promise 2: nothing is lost, neither the worker's nor the user's."""
 
 import psutil
+import pytest
 
-from tests.support.repo import SIGNAL, WRITE_AND_SIGNAL, wait_for
+from tests.support.repo import REVISE, SIGNAL, WRITE_AND_SIGNAL, wait_for
 from tests.support.scripts import finish, gate, only_for, reach, release, tasks
 
 CLONE = "git init -q lib && echo made-$CCLOOP_TASK_ID > lib/code.txt && git -C lib add . && git -C lib commit -qm Lib"
@@ -150,3 +151,51 @@ def test_a_window_that_the_user_opened_outlasts_the_run(repo):
     release(repo, "work")
     finish(repo, manager)
     assert editor.pid in [process.pid for process in repo.processes()]
+
+
+@pytest.mark.parametrize("setup", [None, "git submodule update --init"], ids=["empty", "checked-out"])
+def test_a_new_file_inside_a_submodule_is_not_dropped_in_silence(repo, setup):
+    with_submodule(repo)
+    repo.project(tasks(1), worker=f"echo new-code > lib/new.py; {WRITE_AND_SIGNAL}", setup=setup)
+    said = repo.ccloop("start", "--foreground", expect=None).stdout
+    assert not repo.landed(), said
+    assert is_kept(repo, "new-code")
+
+
+def test_a_task_may_normalise_line_endings(repo):
+    (repo.root / "old.txt").write_bytes(b"one\r\ntwo\r\n")
+    worker = f"echo '* text=auto' > .gitattributes; git add --renormalize .; git add -A; git commit -qm LF; {SIGNAL}"
+    repo.project("- [ ] T1 Normalise line endings\n", worker=worker)
+    repo.ccloop("start", "--foreground")
+    assert repo.git("ls-files", "--eol", "old.txt").startswith("i/lf")
+
+
+def test_a_file_with_old_line_endings_can_be_made_executable(repo):
+    (repo.root / "tool.py").write_bytes(b"one\r\ntwo\r\n")
+    repo.commit()
+    repo.write(".gitattributes", "*.py text\n")
+    repo.git("add", ".gitattributes")
+    repo.project(tasks(1), worker=f"chmod +x tool.py; {WRITE_AND_SIGNAL}", reviewer=REVISE, review_cycles=1)
+    blob = repo.git("hash-object", "-w", "--no-filters", "tool.py")
+    repo.git("update-index", "--cacheinfo", f"100644,{blob},tool.py")
+    repo.git("commit", "-q", "--amend", "--no-edit")
+    # Not landed, since git may take the user's own copy for an uncommitted change.
+    repo.ccloop("start", "--foreground", expect=3)
+    assert repo.git("ls-tree", "ccloop/T1", "tool.py").startswith("100755")
+
+
+def test_a_file_that_setup_once_made_can_be_changed_after_the_user_commits_it(repo):
+    worker = f"[ $CCLOOP_TASK_ID = T1 ] || echo changed > settings.json; {WRITE_AND_SIGNAL}"
+    repo.project(tasks(2), worker=worker, setup="[ -e settings.json ] || echo default > settings.json")
+    repo.ccloop("start", "--foreground", "--only", "T1")
+    repo.write("settings.json", "default\n")
+    repo.commit("Track the settings")
+    said = repo.ccloop("start", "--foreground").stdout
+    assert repo.read("settings.json") == "changed\n", said
+
+
+def test_no_file_of_ccloop_lands_where_dot_files_are_unignored(repo):
+    repo.write(".gitignore", "!.*\n")
+    repo.project(tasks(1), worker="echo 1 > T1.txt; touch logs/.claude_done")
+    repo.ccloop("start", "--foreground")
+    assert repo.git("ls-files", "logs") == ""

@@ -47,7 +47,7 @@ def test_ending_a_worker_ends_all_that_it_started_and_nothing_else(repo):
     reach(repo, "work")
     bystander = subprocess.Popen(["sleep", "600"], cwd=repo.root / ".worktrees/ccloop-1", env=repo.env)
     finish(repo, manager)
-    assert bystander.poll() is None
+    assert bystander.poll() is None and "still running after its signal" in repo.log
     bystander.kill()
     bystander.wait()
     alive = {process.pid for process in psutil.process_iter(["status"]) if process.info["status"] != "zombie"}

@@ -112,12 +112,12 @@ def behind_a_slow_review(repo, count, **settings):
 def test_one_slow_review_does_not_hold_up_every_other_task(repo):
     behind_a_slow_review(repo, 8)
     wait_for(lambda: len(repo.events("reviewed")) >= 3)
-    wait_for(repo.landed, "a task that has passed both checks to land", timeout=15)
+    wait_for(repo.landed, "a task that has passed both checks to land")
 
 
 def test_a_task_that_fails_by_itself_hears_so_before_those_ahead_land(repo):
     behind_a_slow_review(repo, 2, verify="! grep -s 1 T2.txt")
-    wait_for(lambda: "T2:2" in noted(repo, "turns"), "T2's second turn", timeout=15)
+    wait_for(lambda: "T2:2" in noted(repo, "turns"), "T2's second turn")
 
 
 def test_tasks_that_name_one_file_keep_the_order_of_the_list(repo):

@@ -177,4 +177,4 @@ def test_a_random_list_keeps_every_promise(repo, seed, restarts):
     faults = {*noted(repo, "faults"), *faults_in_history(repo, plan), *faults_in_journal(repo, plan)}
     assert not faults, f"{plan['workers']} workers, ahead={plan['ahead']}: {sorted(faults)}"
     assert "Traceback" not in repo.log
-    wait_for(lambda: not repo.processes(), "no stray process", timeout=10)
+    wait_for(lambda: not repo.processes(), "no stray process")

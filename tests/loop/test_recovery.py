@@ -141,3 +141,20 @@ def test_start_tidies_up_after_a_crash_at_the_very_end(repo):
     manager.wait()
     assert "No open tasks" in repo.ccloop("start").stdout
     wait_for(lambda: not repo.processes())
+
+
+@pytest.mark.parametrize("where", ["docs/todo.md", "work/task.md"])
+@pytest.mark.parametrize("how", ["stop", "kill"])
+def test_a_task_edited_after_its_checks_were_cut_short_goes_back_to_its_worker(repo, how, where):
+    worker = f"grep -o 'in [a-z]*$' work/task.md | head -1 > paint.txt; {SIGNAL}"
+    todo = "- [ ] T1 Paint the door\n  Do it in red\n"
+    repo.project(todo, worker=worker, reviewer=None, reviewer_name="none", verify=gate("verify"))
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "verify")
+    repo.ccloop("stop", "--now") if how == "stop" else manager.kill()
+    manager.wait(60)
+    repo.write(where, repo.read(where).replace("in red", "in blue"))
+    release(repo, "verify")
+    said = repo.ccloop("start", "--foreground").stdout
+    assert "[x] T1" in repo.read("docs/todo.md")
+    assert repo.read("paint.txt") == "in blue\n", said

@@ -262,3 +262,29 @@ def test_attach_from_another_tmux_shows_both_and_takes_typing(repo):
     release(repo, "T1")
     shows("Done:", "status 0")
     assert repo.read("said") == "hello there\n"
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_stale_save_does_not_have_a_task_done_twice(repo, packed):
+    """A worker's own `git commit` can set off the gc that packs them."""
+    repo.project(tasks(2), worker=f"{only_for('T2', gate('work'))}; {WRITE_AND_SIGNAL}")
+    in_editor = repo.read("docs/todo.md")
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "work")
+    if packed:
+        repo.git("pack-refs", "--all")
+    repo.write("docs/todo.md", f"{in_editor}- [ ] T3 Write file 3\n")
+    wait_for(lambda: "T3" in repo.tasks())
+    release(repo, "work")
+    finish(repo, manager)
+    assert repo.landed() == ["T1", "T2", "T3"]
+
+
+def test_a_renamed_session_ends_with_the_run(repo):
+    repo.project(tasks(1), worker=f"{gate('work')}; {WRITE_AND_SIGNAL}")
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "work")
+    repo.run("tmux", "-S", repo.status()["tmux_socket"], "rename-session", "night")
+    release(repo, "work")
+    finish(repo, manager)
+    wait_for(lambda: not repo.processes(), "no stray process")

@@ -50,7 +50,7 @@ def test_a_hook_that_leaves_a_program_running_holds_up_nothing(repo):
     hook(repo, "post-merge", "sleep 1000 &")
     manager = repo.spawn("start", "--foreground")
     wait_for(repo.landed)
-    wait_for(lambda: manager.poll() is not None, "the run to end", timeout=15)
+    wait_for(lambda: manager.poll() is not None, "the run to end")
     assert "[x]" in repo.read("docs/todo.md")
 
 
@@ -63,7 +63,7 @@ def test_a_push_that_hangs_can_be_interrupted(repo):
     reach(repo, "push")
     wait_for(lambda: repo.tasks()["T1"]["state"] == "landed")
     manager.send_signal(signal.SIGINT)
-    wait_for(lambda: manager.poll() is not None, "Ctrl+C to end the run", timeout=15)
+    wait_for(lambda: manager.poll() is not None, "Ctrl+C to end the run")
 
 
 def test_a_server_that_setup_starts_is_there_in_the_next_run_too(repo):

@@ -86,7 +86,7 @@ def finish_and_check(repo, count):
     assert [line for line in repo.git("status", "--porcelain").splitlines() if "todo" not in line] == list(
         MINE.values()
     )
-    wait_for(lambda: not repo.processes(), "no stray process", timeout=10)
+    wait_for(lambda: not repo.processes(), "no stray process")
 
 
 def _kill(processes):

@@ -54,6 +54,7 @@ class Activity:
         self.told = False
         # The user has typed to it, and may be about to say more.
         self.in_conversation = False
+        self.user_messages = 0
         self.question = ""
         self.failure: Event | None = None
         self.last_message = ""
@@ -118,6 +119,7 @@ class Activity:
             self._turn_id = event.prompt_id
             if not event.prompt.startswith(_OWN_PROMPT):
                 self.in_conversation = SENDER not in event.prompt
+                self.user_messages += self.in_conversation
             self._enter("running", self.told and SENDER not in event.prompt)
         elif name in (hooks.TOOL_BEGAN, hooks.TOOLS_ENDED):
             # Also after a Stop: another hook of the user's may have made the turn go on.

@@ -94,7 +94,9 @@ class ClaudeWorker:
         if phase == "gone":
             self._tidy()
         fault = self._fault() if phase in ("idle", "gone") else None
-        return Report(phase, fault, detail, activity.last_message, activity.active_at, self._usage())
+        return Report(
+            phase, fault, detail, activity.last_message, activity.active_at, self._usage(), activity.user_messages
+        )
 
     def _phase(self) -> tuple[Literal["starting", "busy", "asking", "idle", "gone"], str]:
         activity = self._activity
