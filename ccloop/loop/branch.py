@@ -60,9 +60,8 @@ class UserBranch:
         """Why the checkout, and so the todo file in it, is not the branch's at the moment."""
         if operation := unfinished_operation(self._project.git_dir):
             return f"a {operation} is in progress in your checkout; finish or abort it"
-        head = read_text(self._project.git_dir / "HEAD").strip().removeprefix("ref: ")
-        # With reftable storage the file says nothing, and `advance` asks git.
-        if head not in (self.ref, "refs/heads/.invalid"):
+        # With reftable storage, `advance` asks git.
+        if not self._project.may_be_on(self.name):
             return f"your checkout is not on {self.name}; `git switch {self.name}` lets the run go on"
         return None
 

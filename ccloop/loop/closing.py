@@ -49,19 +49,11 @@ async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> N
             if remark:
                 context.notice(f"The task was interrupted{remark}.", job.record.id)
             return
-        event = await _shelve(job, ending, remark)
+        branch = await workspace.shelve(job.attempt, ending.start_over)
+        leave_handover(context.charter.project, job.record, ending.reason)
+        event = TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
     context.journal.record(event)
     _archive(job)
-
-
-async def _shelve(job: Job, ending: Ending, remark: str) -> TaskEnded:
-    workspace = job.workspace
-    await workspace.let_go(delete_branch=False)
-    branch = workspace.branch if await job.context.charter.branch.git.resolve(f"refs/heads/{workspace.branch}") else ""
-    if ending.start_over:
-        branch = branch and await workspace.set_branch_aside(job.attempt)
-    leave_handover(job.context.charter.project, job.record, ending.reason)
-    return TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
 
 
 def _notice_late_edit(job: Job) -> None:

@@ -125,10 +125,7 @@ async def put_back(
     """End a pending attempt that this run will not take up. Its work goes to its branch."""
     workspace = _workspace(charter, branch, record)
     reason += await workspace.keep(record)
-    await workspace.let_go(delete_branch=False)
-    kept = record.branch if await branch.git.resolve(f"refs/heads/{record.branch}") else ""
-    if kept and start_over:
-        kept = await workspace.set_branch_aside(record.attempt)
+    kept = await workspace.shelve(record.attempt, start_over)
     leave_handover(charter.project, record, reason)
     journal.record(TaskEnded(record.id, "open", reason, branch=kept))
 

@@ -216,6 +216,13 @@ class Workspace:
         )
         return name
 
+    async def shelve(self, attempt: str, start_over: bool) -> str:
+        """Free the branch of a task that has not landed. Returns where its work is; empty if it never had a branch."""
+        await self.let_go(delete_branch=False)
+        if not await Git(self._project.root).resolve(self._ref):
+            return ""
+        return await self.set_branch_aside(attempt) if start_over else self.branch
+
     async def let_go(self, delete_branch: bool) -> None:
         """Free the branch, so that the user can check it out, or delete it."""
         if self.worktree.exists:

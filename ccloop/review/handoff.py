@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Generic, TypeVar
 
 from ccloop.agents.base import Answer, Fault, Partner, Question
-from ccloop.journal import Usage
 from ccloop.system.text import one_line
 
 T = TypeVar("T")
@@ -82,10 +81,6 @@ class Consulted(Generic[T]):
     @property
     def failures(self) -> list[tuple[str, Fault]]:
         return [(call.agent, call.answer.fault) for call in self.calls if call.answer.fault]
-
-    @property
-    def usages(self) -> list[tuple[str, Usage]]:
-        return [(call.agent, call.answer.usage) for call in self.calls]
 
 
 async def consult(

@@ -53,6 +53,10 @@ class Project:
     def worktree(self, name: int | str) -> Path:
         return self.root / WORKTREES / f"{WORKTREE_PREFIX}{name}"
 
+    def may_be_on(self, branch: str) -> bool:
+        """Whether the checkout is on that branch, without starting git. With reftable storage it is always a yes."""
+        return read_text(self.git_dir / "HEAD").strip().removeprefix("ref: refs/heads/") in (branch, ".invalid")
+
     def read_ref(self, ref: str) -> str | None:
         """A ref's commit, without starting git: empty if there is no such ref, and None if only git can say."""
         if commit := read_text(self.common_dir / ref).strip():

@@ -105,8 +105,8 @@ def _forget_removed_branches(project: Project, run: Run) -> None:
 
 
 def _todo_of(project: Project, started: RunStarted) -> "Todo | None":
-    # On another branch the file is that branch's. With reftable storage, HEAD says ".invalid".
-    if read_text(project.git_dir / "HEAD").strip().removeprefix("ref: refs/heads/") not in (started.branch, ".invalid"):
+    # On another branch the file is that branch's.
+    if not project.may_be_on(started.branch):
         return None
     from ccloop.tasks.todo import read_todo
 

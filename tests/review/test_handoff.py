@@ -61,7 +61,7 @@ def test_one_retry_where_it_can_help_then_the_next(ask, failure, calls):
     consulted = ask(Scripted("one", failure, failure), Scripted("two", "7"))
     assert (consulted.value, consulted.agent, consulted.stands_in_for) == (7, "two", "one")
     assert [name for name, _ in consulted.failures] == ["one"] * calls
-    assert len(consulted.usages) == calls + 1
+    assert len(consulted.calls) == calls + 1
     assert "swordfish" not in str(consulted.failures)
 
 
