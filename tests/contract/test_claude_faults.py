@@ -11,7 +11,18 @@ import pytest
 from tests.support.anthropic import answer, bash, call, error, hang, say, usage_limit, write
 from tests.support.claude import change_state, need_sandbox, subscribe
 from tests.support.claude import server as server
-from tests.support.claude_loop import APPROVAL, DONE, SIGNAL, WORK, Model, finish, start_project, tmux, worker_pane
+from tests.support.claude_loop import (
+    APPROVAL,
+    DONE,
+    READ_TASK,
+    SIGNAL,
+    WORK,
+    Model,
+    finish,
+    start_project,
+    tmux,
+    worker_pane,
+)
 from tests.support.repo import wait_for
 
 either_role = pytest.mark.parametrize("role", ["worker", "reviewer"])
@@ -20,6 +31,14 @@ either_role = pytest.mark.parametrize("role", ["worker", "reviewer"])
 def failing(role, model, failure):
     """`model`, but one role gets what `failure()` gives, for as long as it gives anything."""
     return lambda request: (request.read_only == (role == "reviewer") and failure()) or model(request)
+
+
+def costly(reply):
+    return reply.using(output_tokens=120_000)
+
+
+def in_transcript(repo, text):
+    return any(text.encode() in path.read_bytes() for path in repo.home.glob(".claude/projects/*/*.jsonl"))
 
 
 def landed_in_one_cycle(repo):
@@ -86,7 +105,7 @@ def test_a_killed_worker_is_resumed(repo, server):
     model = server.script = Model([write("tide.txt"), say("never").after(threading.Event()), SIGNAL, DONE])
     run = repo.spawn("start", "--foreground")
     wait_for(lambda: len(model.work) == 2)
-    wait_for(lambda: any("tool_result" in path.read_text() for path in repo.home.glob(".claude/projects/*/*.jsonl")))
+    wait_for(lambda: in_transcript(repo, "tool_result"))
     os.kill(worker_pane(repo)[1], signal.SIGKILL)
     finish(repo, run)
     assert "interrupted" in model.work[2].news
@@ -149,8 +168,14 @@ def test_the_trust_dialog_is_reported_and_left_to_the_user(repo, server):
 )
 def test_a_cap_stops_the_run_in_mid_turn(repo, server, cap, stop_reason):
     start_project(repo, **cap)
-    server.script = Model([write("tide.txt").using(output_tokens=120_000), hang()])
-    repo.ccloop("start", "--foreground", expect=3)
+    # The cap may end the worker before the costly reply's tool has run, so the work comes a reply earlier.
+    recorded = threading.Event()
+    server.script = Model([write("tide.txt"), costly(READ_TASK), READ_TASK.after(recorded), hang()])
+    run = repo.spawn("start", "--foreground")
+    # The count can reach the transcript after that tool's hooks; then the next tool's hooks wake the manager.
+    wait_for(lambda: in_transcript(repo, '"output_tokens":120000') or run.poll() is not None)
+    recorded.set()
+    finish(repo, run, expect=3)
     assert repo.status()["stop_reason"] == stop_reason
     assert repo.landed() == []
     assert repo.git("show", "ccloop/T1:tide.txt") == "written"
@@ -159,7 +184,9 @@ def test_a_cap_stops_the_run_in_mid_turn(repo, server, cap, stop_reason):
 
 def test_a_task_over_its_cap_is_blocked_and_the_next_one_lands(repo, server):
     start_project(repo, "- [ ] T1 Count the grains of sand\n- [ ] T2 Add the tide table\n", max_task_cost_usd=1)
-    server.script = Model([write("sand.txt").using(output_tokens=120_000), hang(), *WORK])
+    model = Model([costly(write("sand.txt")), *WORK])
+    # The first worker may be ended before it asks again, so its hang cannot have a place in the list.
+    server.script = lambda request: hang() if "sand.txt" in request.news else model(request)
     repo.ccloop("start", "--foreground", expect=3)
     assert "max_task_cost_usd" in repo.tasks()["T1"]["reason"]
     assert repo.landed() == ["T2"]
