@@ -45,6 +45,7 @@ def test_a_format_1_journal_opens_whole():
         ("T2", "blocked", 1),
         ("T3", "skipped", 0),
     ]
+    assert run.tasks["T3"].skipped_by == "dependency"
     assert next(each for each in events if isinstance(each, Reviewed)).findings[0].text == "not good enough"
     assert (run.state, run.ended.code) == ("finished", "tasks_left")
 

@@ -9,6 +9,8 @@ FORMAT_VERSION = 1
 
 # setup: the worktree is being prepared. queued: checks have passed, and tasks ahead have yet to land.
 Stage = Literal["setup", "working", "checking", "queued", "landing"]
+# A skip is taken back when its cause is gone: by `retry`, by another edit of the todo, or with the dependency's.
+SkipCause = Literal["command", "todo", "dependency"]
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
@@ -132,6 +134,7 @@ class TaskEnded(Entry, tag="task_ended"):
     # Where the work that did not land is kept.
     branch: str = ""
     diffstat: str = ""
+    skipped_by: SkipCause | None = None
 
 
 class Undone(Entry, tag="undone"):

@@ -15,6 +15,7 @@ from ccloop.journal.events import (
     Resumed,
     RunEnded,
     RunStarted,
+    SkipCause,
     Spent,
     Stage,
     Staged,
@@ -57,6 +58,8 @@ class TaskRecord(Struct):
     cycle: int = 0
     cycles: int = 0
     reason: str = ""
+    # Of its last ending; it counts only while the state is "skipped".
+    skipped_by: SkipCause | None = None
     branch: str = ""
     commit: str = ""
     diffstat: str = ""
@@ -172,6 +175,7 @@ def _apply_to_task(task: TaskRecord, event: Event) -> None:
             task.state, task.reason, task.branch = event.state, event.reason, event.branch
             task.commit, task.diffstat, task.ended_at = event.commit, event.diffstat, event.at
             task.attempt, task.stage, task.based, task.waiting = "", None, None, None
+            task.skipped_by = event.skipped_by
         case Undone():
             task.state, task.reason, task.commit = "open", f"undone by {event.commit[:10]}", ""
 

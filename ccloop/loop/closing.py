@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ccloop.journal import TaskEnded
+from ccloop.journal import SkipCause, TaskEnded
 from ccloop.loop.handover import handover_path, leave_handover
 from ccloop.loop.job import Job
 from ccloop.loop.turn import record_last_spending
@@ -18,6 +18,7 @@ class Ending:
     reason: str
     # The next try must not start from this work.
     start_over: bool = False
+    skipped_by: SkipCause | None = None
 
 
 async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> None:
@@ -51,7 +52,7 @@ async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> N
             return
         branch = await workspace.shelve(job.attempt, ending.start_over)
         leave_handover(context.charter.project, job.record, ending.reason)
-        event = TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch)
+        event = TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch, skipped_by=ending.skipped_by)
     context.journal.record(event)
     _archive(job)
 

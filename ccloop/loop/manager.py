@@ -22,6 +22,7 @@ from ccloop.system.bell import unless
 from ccloop.tasks.model import Task
 
 MAX_BLOCKED_IN_A_ROW = 3
+_BY_COMMAND = "by `ccloop skip`"
 
 
 class Manager:
@@ -153,9 +154,10 @@ class Manager:
             case "skip" if record and record.attempt:
                 for attempt in self._attempts:
                     if attempt.job.record is record:
-                        attempt.dismiss(Ending("skipped", "by `ccloop skip`"))
+                        attempt.dismiss(Ending("skipped", _BY_COMMAND, skipped_by="command"))
             case "skip" if record and record.state != "landed":
-                context.journal.record(TaskEnded(record.id, "skipped", "by `ccloop skip`", branch=record.branch))
+                skip = TaskEnded(record.id, "skipped", _BY_COMMAND, branch=record.branch, skipped_by="command")
+                context.journal.record(skip)
             case "retry" if record and record.state in ("blocked", "skipped"):
                 self._blocked.clear()
                 context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
@@ -170,10 +172,10 @@ class Manager:
                 what = (
                     "removed it from the todo" if task is None else "ticked it" if task.done else "marked it `run: no`"
                 )
-                attempt.dismiss(Ending("skipped", f"you {what}"))
+                attempt.dismiss(Ending("skipped", f"you {what}", skipped_by="todo"))
             attempt.job.slot.bell.ring()
         for record in self._unfinished():
-            if record.state == "skipped" and record.reason.startswith("you "):
+            if record.state == "skipped" and record.skipped_by == "todo":
                 self._context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
         self._schedule.settle_dependants()
         self._settled = board.edition

@@ -7,7 +7,6 @@ from ccloop.loop.context import Context
 from ccloop.tasks.model import Task
 
 _IN_CHECKS = ("checking", "queued", "landing")
-_DEPENDS = "it needs "
 
 
 class Schedule:
@@ -55,14 +54,19 @@ class Schedule:
         while changed:
             changed = False
             for record in self._run.tasks.values():
-                skipped_here = record.state == "skipped" and record.reason.startswith(_DEPENDS)
+                skipped_here = record.state == "skipped" and record.skipped_by == "dependency"
                 task = self._board.task_of(record)
                 if task and task.after and not record.attempt and (record.state == "open" or skipped_here):
                     reason = self._lacks(task)
                     if bool(reason) != skipped_here:
-                        event = TaskEnded(record.id, "skipped" if reason else "open", reason, branch=record.branch)
-                        self._context.journal.record(event)
+                        self._skip_or_reopen(record, reason)
                         changed = True
+
+    def _skip_or_reopen(self, record: TaskRecord, reason: str) -> None:
+        event = TaskEnded(record.id, "open", reason, branch=record.branch)
+        if reason:
+            event.state, event.skipped_by = "skipped", "dependency"
+        self._context.journal.record(event)
 
     def _lacks(self, task: Task) -> str:
         for name in self._board.order.named(task.id):
@@ -70,7 +74,7 @@ class Schedule:
             if needed.done:
                 continue
             if not needed.runnable:
-                return f"{_DEPENDS}{name}, which is marked `run: no` and not ticked yet"
+                return f"it needs {name}, which is marked `run: no` and not ticked yet"
             if record and record.state in ("blocked", "skipped"):
-                return f"{_DEPENDS}{name}, which is {record.state}"
+                return f"it needs {name}, which is {record.state}"
         return ""
