@@ -1,27 +1,24 @@
 """The manager: starts what is ready, obeys the user, applies the brakes, and otherwise sleeps."""
 
 import asyncio
-import os
 import time
 from collections.abc import Callable
-from itertools import count
 
-from ccloop.journal import Event, Notice, Paused, Resumed, RunEnded, Spent, TaskEnded, TaskRecord, TaskStarted
+from ccloop.journal import Event, Notice, Paused, Resumed, RunEnded, Spent, TaskEnded, TaskRecord
 from ccloop.loop.attempt import Attempt
+from ccloop.loop.brakes import Brakes
 from ccloop.loop.budget import Budget
 from ccloop.loop.closing import Ending
 from ccloop.loop.context import Context
 from ccloop.loop.failures import Halt
 from ccloop.loop.holds import LONGEST_WAIT
-from ccloop.loop.opening import new_job
+from ccloop.loop.opening import begin_attempt, new_job
 from ccloop.loop.requests import STOPPING, Request, take_requests
 from ccloop.loop.schedule import Schedule
 from ccloop.loop.slot import Slot
-from ccloop.loop.workspace import ASIDE_ENDING
 from ccloop.system.bell import unless
 from ccloop.tasks.model import Task
 
-MAX_BLOCKED_IN_A_ROW = 3
 _BY_COMMAND = "by `ccloop skip`"
 
 
@@ -30,13 +27,10 @@ class Manager:
         self._context = context
         self._slot_for = slot_for
         self._budget = budget
+        self._brakes = Brakes(context.charter.options.max_tasks)
         self._run = context.journal.run
         self._schedule = Schedule(context)
         self._attempts: list[Attempt] = []
-        self._started = 0
-        # Counted in the order of starting: with several workers, bad ends come sooner than good ones.
-        self._serials: dict[str, int] = {}
-        self._blocked: set[int] = set()
         # The todo's edition at which dependants were last settled; None when a task's fate has changed since.
         self._settled: int | None = None
         # Why the run is ending, and whether tasks under way are cut short.
@@ -116,7 +110,7 @@ class Manager:
         for attempt in [each for each in self._attempts if each.running.done()]:
             self._attempts.remove(attempt)
             self._context.queue.forget(attempt.job.attempt)
-            del self._serials[attempt.job.attempt]
+            self._brakes.count_end(attempt.job.attempt)
             attempt.running.result()
             if attempt.job.landed and not attempt.job.ticked and not attempt.halt:
                 self.stop(Halt("needs_user", f"{attempt.job.record.id} has landed, but is not ticked."), at_once=True)
@@ -135,7 +129,7 @@ class Manager:
         elif isinstance(event, TaskEnded):
             for attempt in self._attempts:
                 if event.state == "blocked" and attempt.job.record.id == event.task:
-                    self._blocked.add(self._serials[attempt.job.attempt])
+                    self._brakes.count_blocked(attempt.job.attempt)
             if event.state != "landed":
                 self._settled = None
 
@@ -159,7 +153,7 @@ class Manager:
                 skip = TaskEnded(record.id, "skipped", _BY_COMMAND, branch=record.branch, skipped_by="command")
                 context.journal.record(skip)
             case "retry" if record and record.state in ("blocked", "skipped"):
-                self._blocked.clear()
+                self._brakes.forgive_blocked()
                 context.journal.record(TaskEnded(record.id, "open", branch=record.branch))
 
     def _follow_the_list(self) -> None:
@@ -181,14 +175,12 @@ class Manager:
         self._settled = board.edition
 
     def _apply_brakes(self) -> None:
-        limit = self._context.charter.options.max_tasks
         if overspent := self._budget.run_overspent(self._run.spent):
             self.stop(overspent, at_once=True)
-        in_a_row = any(self._blocked.issuperset(range(first, first + MAX_BLOCKED_IN_A_ROW)) for first in self._blocked)
-        if in_a_row and self._schedule.waiting():
-            self.stop(Halt("too_many_blocked", f"{MAX_BLOCKED_IN_A_ROW} tasks in a row were blocked."), at_once=False)
-        if limit and self._started >= limit and not self._attempts:
-            self.stop(Halt("max_tasks", f"--max-tasks {limit} was reached."), at_once=False)
+        if (too_many := self._brakes.too_many_blocked()) and self._schedule.waiting():
+            self.stop(too_many, at_once=False)
+        if reached := self._brakes.max_tasks_reached():
+            self.stop(reached, at_once=False)
         # A stop does not sit out a usage limit or wait for the user.
         if self._halt and all(each.job.record.waiting or each.job.record.stage == "queued" for each in self._attempts):
             self._at_once |= any(each.job.record.waiting for each in self._attempts)
@@ -200,9 +192,8 @@ class Manager:
 
     def _start_what_is_ready(self) -> None:
         context, charter = self._context, self._context.charter
-        limit = charter.options.max_tasks
         while not self._halt and context.seats.free and len(self._attempts) < charter.slots:
-            if (limit and self._started >= limit) or not self._todo_is_usable() or self._run.paused:
+            if not self._brakes.allow_another or not self._todo_is_usable() or self._run.paused:
                 return
             # A task that has landed is only tidying up.
             active = [each.job.record for each in self._attempts if each.job.record.attempt and not each.job.landed]
@@ -229,19 +220,8 @@ class Manager:
         return usable
 
     def _start(self, task: Task, needs: set[str]) -> None:
-        context, record = self._context, self._run.tasks[task.id]
-        taken = {each.job.slot.number for each in self._attempts}
-        slot = next(number for number in count(1) if number not in taken)
-        attempt = os.urandom(8).hex()
-        own_branch = context.charter.branch_for(task.id)
-        # A task that was reworded after it was blocked has a new id, and its work is under the old one.
-        branch = record.branch if record.branch and not record.branch.endswith(ASIDE_ENDING) else own_branch
-        if any(each.job.workspace.branch == branch for each in self._attempts):
-            branch = f"{own_branch}-{attempt[:6]}"
-        context.journal.record(TaskStarted(task.id, attempt, slot, branch, context.assistant.worker_for(task).name))
-        context.queue.needs[attempt] = needs
-        context.seats.claim(attempt)
-        self._launch(record, task)
+        context = self._context
+        self._launch(begin_attempt(context, task, needs, [each.job for each in self._attempts]), task)
         if context.charter.settings.brief and (upcoming := self._schedule.likely_next()):
             context.assistant.look_ahead(upcoming, context.board.todo.context(upcoming.id), context.queue.tip.commit)
 
@@ -249,8 +229,7 @@ class Manager:
         attempt = Attempt(new_job(self._context, record, task, self._slot_for(record.slot)))
         attempt.running.add_done_callback(lambda _: self._context.bell.ring())
         self._attempts.append(attempt)
-        self._started += 1
-        self._serials[record.attempt] = self._started
+        self._brakes.count_start(record.attempt)
 
     def _outcome(self) -> RunEnded:
         charter, left = self._context.charter, self._unfinished()

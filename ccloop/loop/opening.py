@@ -1,9 +1,12 @@
 """Getting a task ready for its worker: anew, from the branch of an earlier try, or where a crash left it."""
 
+import os
+from collections.abc import Collection
 from functools import partial
+from itertools import count
 
 from ccloop.agents.base import Desk
-from ccloop.journal import Based, TaskRecord
+from ccloop.journal import Based, TaskRecord, TaskStarted
 from ccloop.loop import turn
 from ccloop.loop.context import Context
 from ccloop.loop.failures import Halt
@@ -12,7 +15,7 @@ from ccloop.loop.job import Job, first_text
 from ccloop.loop.merging import Version, version_of
 from ccloop.loop.slot import Slot
 from ccloop.loop.task_file import TaskFile, saved_text
-from ccloop.loop.workspace import KeptWork, Workspace, kept_work
+from ccloop.loop.workspace import ASIDE_ENDING, KeptWork, Workspace, kept_work
 from ccloop.system.environment import worktree_environment
 from ccloop.system.files import read_text
 from ccloop.system.project import REVIEW_FILE, TASK_FILE
@@ -23,6 +26,22 @@ from ccloop.tasks.model import Task
 _TRIED_BEFORE = (
     "# This task was tried before\n\nThe worktree holds that work; `git show` has it. Build on it or replace it."
 )
+
+
+def begin_attempt(context: Context, task: Task, needs: set[str], others: Collection[Job]) -> TaskRecord:
+    """Give the task a seat, and a slot and a branch that none of the `others` has."""
+    record, attempt = context.journal.run.tasks[task.id], os.urandom(8).hex()
+    taken = {each.slot.number for each in others}
+    slot = next(number for number in count(1) if number not in taken)
+    own_branch = context.charter.branch_for(task.id)
+    # A task that was reworded after it was blocked has a new id, and its work is under the old one.
+    branch = record.branch if record.branch and not record.branch.endswith(ASIDE_ENDING) else own_branch
+    if any(each.workspace.branch == branch for each in others):
+        branch = f"{own_branch}-{attempt[:6]}"
+    context.journal.record(TaskStarted(task.id, attempt, slot, branch, context.assistant.worker_for(task).name))
+    context.queue.needs[attempt] = needs
+    context.seats.claim(attempt)
+    return record
 
 
 def new_job(context: Context, record: TaskRecord, task: Task, slot: Slot) -> Job:
