@@ -13,9 +13,11 @@ from ccloop.journal import (
     Reviewed,
     RunStarted,
     Spent,
+    Staged,
     TaskEnded,
     TaskStarted,
     Usage,
+    Waiting,
     fold,
     next_run_dir,
     read_events,
@@ -76,6 +78,15 @@ def test_records_follow_ids_that_swap(journal):
     journal.record(TaskEnded("b", "blocked", "why"))
     journal.record(ListRead({"a": "Second", "b": "First"}, renamed={"a": "b", "b": "a"}))
     assert [(task.id, task.state) for task in journal.run.tasks.values()] == [("a", "blocked"), ("b", "working")]
+
+
+def test_a_wait_outlasts_a_new_reason_but_not_a_new_stage(journal):
+    journal.record(Staged("a", "checking", 1, "no place"))
+    journal.record(Waiting("a", "usage limit"))
+    journal.record(Staged("a", "checking", 1))
+    assert journal.run.tasks["a"].waiting.reason == "usage limit"
+    journal.record(Staged("a", "working", 2))
+    assert journal.run.tasks["a"].waiting is None
 
 
 def test_unknown_spending_is_not_zero(journal):

@@ -77,7 +77,7 @@ class Staged(Entry, tag="staged"):
     task: str
     stage: Stage
     cycle: int
-    # What it waits for inside the loop: the tasks ahead of it, or its worker's background work.
+    # What it waits for inside the loop: the tasks ahead of it, its worker's background work, its turn to verify.
     reason: str = ""
 
 

@@ -164,8 +164,10 @@ def _apply_to_task(task: TaskRecord, event: Event) -> None:
         case Based():
             task.based, task.stage = event, "setup"
         case Staged():
-            task.stage, task.cycle, task.waiting = event.stage, event.cycle, None
-            task.reason = event.reason
+            # A new reason alone says nothing of a wait beside it, such as the reviewer's for a usage limit.
+            if (task.stage, task.cycle) != (event.stage, event.cycle):
+                task.waiting = None
+            task.stage, task.cycle, task.reason = event.stage, event.cycle, event.reason
             task.state = "working" if event.stage in ("setup", "working") else "checking"
             if task.state == "checking":
                 task.cycles = event.cycle

@@ -7,7 +7,7 @@ worker left in an ignored path can make them pass, and nothing that they leave b
 import asyncio
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,8 @@ from ccloop.system.text import last_lines, one_line
 from ccloop.system.worktree import Worktree, WorktreePool
 
 _COMMIT_HOOKS = ("pre-commit", "commit-msg")
+_SETTING_UP = "`verify` waits for `setup` in its own worktree"
+_NO_PLACE = "`verify` waits for a free place among the `verify_jobs`"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Checks:
         self._root = charter.project.root
         self._timeout = charter.settings.timeout
         self._provisions = provisions
+        self._has_setup = bool(charter.commands.setup)
         self._hooks = hooks
         self._jobs = asyncio.Semaphore(charter.settings.verify_jobs or min(charter.slots, charter.settings.workers + 1))
         self._warming: asyncio.Task[None] | None = None
@@ -62,12 +65,19 @@ class Checks:
         if self._warming:
             await cancel(self._warming)
 
-    async def verify(self, commit: str, command: str, env: Mapping[str, str]) -> Trial:
+    async def verify(
+        self, commit: str, command: str, env: Mapping[str, str], on_wait: Callable[[str], None] = lambda _: None
+    ) -> Trial:
+        """`on_wait` is told what keeps the command from starting, and "" when nothing does any more."""
         if self._warming and not self._warming.done():
+            on_wait(_SETTING_UP if self._has_setup else "")
             await asyncio.wait([self._warming])
+        on_wait(_NO_PLACE if self._jobs.locked() else "")
         async with self._jobs, self._checkouts.at(commit) as worktree:
             env = worktree_environment(self._root, worktree.path, env)
-            if failed := await self._provisions.supply(worktree, env):
+            failed = await self._provisions.supply(worktree, env, lambda: on_wait(_SETTING_UP))
+            on_wait("")
+            if failed:
                 return self._trial("`setup`", failed)
             trial = self._trial("`verify`", await self._run(processes.shell(command), worktree, env))
             if not trial.failure and (changed := await self._changed(worktree, commit)):

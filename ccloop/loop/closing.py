@@ -52,7 +52,9 @@ async def close(job: Job, snapshot: Snapshot | None, ending: Ending | None) -> N
             return
         branch = await workspace.shelve(job.attempt, ending.start_over)
         leave_handover(context.charter.project, job.record, ending.reason)
-        event = TaskEnded(job.record.id, ending.state, ending.reason + remark, branch=branch, skipped_by=ending.skipped_by)
+        event = TaskEnded(
+            job.record.id, ending.state, ending.reason + remark, branch=branch, skipped_by=ending.skipped_by
+        )
     context.journal.record(event)
     _archive(job)
 

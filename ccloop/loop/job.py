@@ -56,6 +56,8 @@ class Job:
         ahead = self.context.queue.ahead_of(self.attempt)
         names = [each.id for each in self.context.journal.run.pending if each.attempt in ahead]
         self.enter("queued", f"it is behind {', '.join(names[:5])}" if names else "")
+        # Whatever kept it from landing before, the queue does now.
+        self.context.holds.show(self.record, "")
 
     def current_goal(self) -> str:
         """The task, after any edit that the user has made to work/task.md or to its entry in the todo."""

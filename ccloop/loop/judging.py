@@ -83,6 +83,8 @@ class Verifier:
     def __init__(self, job: Job, own: Version) -> None:
         self._own = own
         self.command = job.context.charter.verify_for(job.task)
+        # Why the run under way has not started its command yet.
+        self.waits_for = ""
         self._job = job
         self._failed: dict[str, Trial] = {}
         self._running: tuple[str, asyncio.Task[Trial]] | None = None
@@ -106,10 +108,16 @@ class Verifier:
         if running := self._running:
             self._running = None
             await cancel(running[1])
+            self._show_wait("")
+
+    def _show_wait(self, reason: str) -> None:
+        self.waits_for = reason
+        if self._job.record.stage == "checking":
+            self._job.enter("checking", reason)
 
     async def _run(self, version: Version) -> Trial:
         job, context = self._job, self._job.context
-        trial = await context.checks.verify(version.commit, self.command, _environment(job))
+        trial = await context.checks.verify(version.commit, self.command, _environment(job), self._show_wait)
         if trial.failure:
             self._failed[version.tree] = trial
         else:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -38,7 +38,9 @@ class Provisions:
         self._run = os.urandom(8).hex()
         self._packages = _workspace_packages(root)
 
-    async def supply(self, worktree: Worktree, env: Mapping[str, str]) -> processes.Result | None:
+    async def supply(
+        self, worktree: Worktree, env: Mapping[str, str], on_setup: Callable[[], None] = lambda: None
+    ) -> processes.Result | None:
         """For a worktree that was just reset. Returns the result of `setup` if it failed."""
         if kept := worktree.kept:
             # One that has been committed since is an ordinary file.
@@ -46,7 +48,7 @@ class Provisions:
             worktree.keep([name for name in kept if not any(f"{path}/".startswith(f"{name}/") for path in tracked)])
         if self._copies:
             await asyncio.to_thread(self._copy, worktree.path)
-        failed = await self._set_up(worktree, env) if self._setup else None
+        failed = await self._set_up(worktree, env, on_setup) if self._setup else None
         if missing := [link for link in self._packages if not os.path.lexists(worktree.path / link)]:
             for link in missing:
                 (worktree.path / link).parent.mkdir(parents=True, exist_ok=True)
@@ -54,7 +56,9 @@ class Provisions:
             worktree.keep(sorted({*worktree.kept, *missing}))
         return failed
 
-    async def _set_up(self, worktree: Worktree, env: Mapping[str, str]) -> processes.Result | None:
+    async def _set_up(
+        self, worktree: Worktree, env: Mapping[str, str], on_setup: Callable[[], None]
+    ) -> processes.Result | None:
         git, stamp = worktree.git, worktree.git_dir / _STAMP
         locks = await git("ls-files", "--stage", "--", *(f":(glob)**/{name}" for name in LOCK_FILES))
         with contextlib.suppress(msgspec.DecodeError):
@@ -63,6 +67,7 @@ class Provisions:
             if (done.command, done.locks) == (self._setup, locks) and intact and done.only_in_run in (None, self._run):
                 return None
         stamp.unlink(missing_ok=True)
+        on_setup()
         family = processes.Family()
         result = await processes.run(
             processes.shell(self._setup),

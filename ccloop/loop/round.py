@@ -168,7 +168,7 @@ class Round:
 
     async def _verify(self, version: Version) -> Trial:
         if not self._verifier.known(version):
-            self._job.enter("checking")
+            self._job.enter("checking", self._verifier.waits_for)
             if self._review.done():
                 self._job.context.holds.show(self._job.record, "")
         return await self._verifier.verify(version)

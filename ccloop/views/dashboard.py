@@ -151,6 +151,13 @@ def _active(run: Run, width: int, now: float) -> list[Text]:
     for wait, names in waits.items():
         who = f"{names[0]} waits" if len(names) == 1 else f"{len(names)} tasks wait"
         rows.append(Text(words.brief(who + wait), "yellow"))
+    delays: dict[str, list[str]] = {}
+    for task in tasks:
+        if task.stage == "checking" and task.reason:
+            delays.setdefault(task.reason, []).append(task.id)
+    for delay, names in delays.items():
+        who = names[0] if len(names) == 1 else f"{len(names)} tasks"
+        rows.append(Text(words.brief(f"{who}: {delay}"), "dim"))
     return rows
 
 

@@ -40,6 +40,8 @@ def _say(event: Event, run: Run) -> tuple[str, Tone]:
             return f"the worker has ended its turn, but {event.reason}", "plain"
         case events.Staged(stage="working") if event.cycle > 1:
             return f"back with the worker, cycle {event.cycle}", "plain"
+        case events.Staged(stage="checking") if event.reason:
+            return event.reason, "plain"
         case events.Staged(stage="checking"):
             return f"checking, cycle {event.cycle}", "plain"
         case events.Waiting() if event.reason:

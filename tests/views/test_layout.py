@@ -36,6 +36,12 @@ def test_a_wait_shows_its_reason_and_deadline():
     assert any("until" in row.plain and "claude: usage limit" in row.plain for row in rows(night()[:8]))
 
 
+def test_what_verify_waits_for_is_said_once():
+    delays = [j.Staged(f"T{number}", "checking", 1, "no free place") for number in range(3)]
+    drawn = [row.plain.strip() for row in dashboard(j.fold([*busy(8), *delays]), [], [], [], 80, 24, BEGINNING)]
+    assert [row for row in drawn if "no free place" in row] == ["3 tasks: no free place"]
+
+
 def test_waits_never_crowd_out_a_task():
     waits = [j.Waiting(f"T{number}", "claude: usage limit", BEGINNING) for number in range(8)]
     drawn = "\n".join(row.plain for row in rows([*busy(8), *waits], height=12))
