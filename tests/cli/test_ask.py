@@ -12,6 +12,7 @@ from ccloop.cli.ask import MAX_INPUT_BYTES, ROLES
 from tests.support import anthropic, gemini, openai
 from tests.support.anthropic import error, hang, say
 from tests.support.repo import CCLOOP, wait_for
+from tests.support.screen import all_shown
 
 TOKEN = "ghp_" + "x7Kq2Vb9Lm4Zr8Tn1Wc6Yd3Hf5Js0PaE2uGi"
 
@@ -44,7 +45,12 @@ def test_all_three_answer_at_once_outside_a_repository(repo, servers):
         server.script = lambda request, name=name: (everyone_asked.wait(), say(f"{name} says\nhello"))[1]
     agents = ["--agent", "gemini", "--agent", "claude", "--agent", "codex"]
 
-    replies = ask(repo, *agents, "--role", "debug", "Why", "is it slow?", input=f"log: {TOKEN}", cwd=repo.outside)
+    # The pipe is filled first, since `ask` with a prompt waits only briefly for input.
+    reading, writing = os.pipe()
+    os.write(writing, f"log: {TOKEN}".encode())
+    os.close(writing)
+    with os.fdopen(reading) as piped:
+        replies = ask(repo, *agents, "--role", "debug", "Why", "is it slow?", stdin=piped, cwd=repo.outside)
 
     assert [reply["agent_messages"] for reply in replies] == [f"{name} says\nhello" for name in agents[1::2]]
     for reply, name in zip(replies, agents[1::2], strict=True):
@@ -163,8 +169,7 @@ def test_a_terminal_gets_text_that_it_will_not_obey(repo, flags):
     scripted(repo, r"printf 'plain \033]0;title\007words'")
     ours, theirs = pty.openpty()
     subprocess.run([CCLOOP, "ask", *flags, "Hi"], cwd=repo.root, env=repo.env, stdin=theirs, stdout=theirs, check=True)
-    shown = os.read(ours, 4096).decode()
-    os.close(ours), os.close(theirs)
+    shown = all_shown(ours, theirs)
     assert "\x1b]" not in shown
     assert json.loads(shown)["success"] if flags else "plain words" in shown
 

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import anthropic
 from tests.support.repo import CCLOOP, wait_for
+from tests.support.screen import accept_trust
 
 
 @pytest.fixture(autouse=True)
@@ -80,9 +81,7 @@ def test_real_has_claude_work_and_review(repo):
             return repo.run("tmux", "-S", socket, *args).stdout
 
         panes = tmux("list-panes", "-a", "-F", "#{pane_id}").split()
-        (pane,) = [each for each in panes if "No, exit" in tmux("capture-pane", "-p", "-t", each)]
-        tmux("send-keys", "-t", pane, "Down")
-        wait_for(lambda: re.search(r"❯.*Yes", tmux("capture-pane", "-p", "-t", pane)), "the other choice")
-        tmux("send-keys", "-t", pane, "Enter")
+        (pane,) = wait_for(lambda: [each for each in panes if "No, exit" in tmux("capture-pane", "-p", "-t", each)])
+        accept_trust(tmux, pane, lambda: server.requests)
         assert demo.wait(200) == 0, repo.log
     assert repo.landed() == ["T1", "T2", "T3"] and "scripted" not in repo.log

@@ -6,6 +6,7 @@ import pytest
 
 from tests.planning.plans import agent_table, listed, plan, prompts, task, with_planner
 from tests.support.repo import CCLOOP, wait_for
+from tests.support.screen import all_shown
 
 QUESTION = {"question": "Which separator?", "assumption": "A comma."}
 TOKEN = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY2zA4"
@@ -108,9 +109,7 @@ def test_on_a_terminal_open_questions_are_asked(repo, typed, plans, decision):
     ours, theirs = pty.openpty()
     os.write(ours, f"{typed}\n".encode())
     subprocess.run([CCLOOP, "plan", "Export"], cwd=repo.root, env=repo.env, stdin=theirs, stdout=theirs, check=True)
-    assert b"Which separator?" in os.read(ours, 10_000)
-    os.close(ours)
-    os.close(theirs)
+    assert "Which separator?" in all_shown(ours, theirs)
     assert (len(prompts(repo, "Planner.")), len(prompts(repo, "Researcher."))) == (plans, 2)
     assert len(prompts(repo, "Which separator? A tab.")) == plans - 1
     assert f"Constraints:\n\n- Which separator? {decision}" in repo.read("docs/todo.md")

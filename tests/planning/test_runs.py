@@ -62,6 +62,8 @@ def test_the_final_review_outlasts_a_crash_and_covers_what_landed_before_it(repo
     wait_for((repo.outside / "second").exists)
     manager.kill()
     manager.wait()
+    # A child that it had only just forked holds its lock a moment longer.
+    wait_for(lambda: repo.status()["stop_reason"] == "crashed", "the lock to be free")
     (repo.outside / "go").touch()
     repo.ccloop("start", "--foreground")
     assert " b/T1.txt" in seen(repo, "final") and " b/T2.txt" in seen(repo, "final")

@@ -1,5 +1,8 @@
 """A user's terminal: a pane of a second private tmux server, whose screen can be read."""
 
+import os
+import re
+
 from tests.support.repo import CCLOOP, wait_for
 
 
@@ -10,7 +13,9 @@ class Screen:
         self._socket = f"{repo.env['TMUX_TMPDIR']}/screen-{id(self)}"
         options = ("set", "-g", "status", "off", ";", "set", "-g", "remain-on-exit", "on", ";")
         size = ("-x", str(width), "-y", str(height))
-        self.tmux("-f", "/dev/null", *options, "new-session", "-d", *size, CCLOOP, *args)
+        # tmux drops what it has not yet read when a pane's program exits, so one stays, as a user's shell would.
+        shell = ("sh", "-c", '"$@"; exec sleep 600', "sh")
+        self.tmux("-f", "/dev/null", *options, "new-session", "-d", *size, *shell, CCLOOP, *args)
 
     def tmux(self, *args):
         result = self._repo.run("tmux", "-u", "-S", self._socket, *args)
@@ -22,10 +27,14 @@ class Screen:
 
     def showing(self, *texts):
         """The screen, once it holds every one of `texts`."""
+        return self.once(lambda seen: all(text in seen for text in texts), texts)
+
+    def once(self, condition, what):
+        """The screen, once it meets `condition`. Any one look may catch it half drawn."""
         try:
-            return wait_for(lambda: (seen := self.text()) and all(text in seen for text in texts) and seen)
+            return wait_for(lambda: condition(seen := self.text()) and seen)
         except AssertionError:
-            raise AssertionError(f"never showed {texts}:\n{self.text()}") from None
+            raise AssertionError(f"never showed {what}:\n{self.text()}") from None
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -39,3 +48,34 @@ def run_tmux(repo, *args):
     result = repo.run("tmux", "-u", "-S", repo.status()["tmux_socket"], *args)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def all_shown(ours, theirs):
+    """All that was written to a pseudo-terminal, which is then closed. One read gives only what has come through."""
+    end, shown = b"<the end>", b""
+    os.write(theirs, end)
+    while not shown.endswith(end):
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)
+    return shown.removesuffix(end).decode()
+
+
+def accept_trust(tmux, pane, accepted):
+    """Say yes in Claude's trust dialog. `tmux` runs a command and gives its output; `accepted()` is Claude going on.
+
+    For its first moments the dialog refuses Enter, and then it moves the choice back to "No". Only that move shows it.
+    """
+
+    def on_yes():
+        return "Yes" in "".join(re.findall("❯.*", tmux("capture-pane", "-p", "-t", pane))[-1:])
+
+    def choose_yes():
+        tmux("send-keys", "-t", pane, "End")
+        return on_yes()
+
+    while not accepted():
+        wait_for(lambda: accepted() or choose_yes(), "the choice to trust")
+        # In one write, so that the choice cannot move back between the two.
+        tmux("send-keys", "-t", pane, "End", "Enter")
+        wait_for(lambda: accepted() or not on_yes(), "Claude to take or refuse the answer")

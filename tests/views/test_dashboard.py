@@ -28,12 +28,11 @@ def manager_pane(repo, *options):
 def test_one_worker_at_80_by_24_from_start_to_summary(repo):
     repo.project(tasks(2), HELD)
     screen = Screen(repo, "start")
-    seen = screen.showing("0/2 landed", "ccloop manager", "Ctrl+B d to detach", "working")
-    assert re.search(r"T1 +Write part 1 +working +cycle 1 +scripted-worker +\d+s", seen)
-    assert "cost unknown" in seen
+    screen.showing("0/2 landed", "ccloop manager", "Ctrl+B d to detach", "cost unknown")
+    screen.once(re.compile(r"T1 +Write part 1 +working +cycle 1 +scripted-worker +\d+s").search, "the task's row")
 
     release(repo, "T1")
-    seen = screen.showing("T1 scripted-reviewer approved", "T1 landed as", " left", "T2  Write part 2")
+    screen.showing("T1 scripted-reviewer approved", "T1 landed as", " left", "T2  Write part 2")
     wait_for(lambda: "1/2 landed" in screen.text().splitlines()[-1], "the status line")
 
     release(repo, "T2")
@@ -47,6 +46,8 @@ def test_eight_workers_fit_in_80_by_24(repo):
     active = re.compile(r"^ (T\d) +Write part \d +working +cycle 1", re.MULTILINE)
     wait_for(lambda: active.findall(screen.text()) == [f"T{number}" for number in range(1, 9)], "eight rows")
 
+    # A task is "working" before its worker has a window.
+    wait_for(lambda: len(run_tmux(repo, "list-windows").splitlines()) == 9, "the workers' windows")
     screen.press("C-b", "n")
     wait_for(lambda: re.search(r"^─+ T\d.* Write part \d", screen.text()), "a worker's window, titled with its task")
 
@@ -80,6 +81,8 @@ def test_nothing_is_drawn_while_nobody_is_attached(repo, leaving):
     wait_for(lambda: not run_tmux(repo, "list-clients") and not manager.children(), "the client to leave")
 
     land("T2", "T3")
+    # tmux's word of the leaving may come late, but a landing makes the manager ask.
+    wait_for(lambda: not manager.children(), "the manager to have tmux's answer")
     land("T3", "T4")
     assert "T3 landed" not in manager_pane(repo)
     assert "3/4" not in run_tmux(repo, "show", "-gv", "status-left")
@@ -90,8 +93,8 @@ def test_hostile_and_wide_titles_stay_text_and_keep_the_columns(repo):
     titles = [HOSTILE, "#[fg=red] #(touch pwned) [red]x[/red] %H", "日本語の課題を書く" * 9, "Plain 🎉 é"]
     repo.project("".join(f"- [ ] T{number} {title}\n" for number, title in enumerate(titles, 1)), IDLE, workers=4)
     screen = Screen(repo, "start")
-    wait_for(lambda: screen.text().count("working") == 4, "four rows")
-    rows = [row for row in screen.text().splitlines() if "working" in row]
+    seen = screen.once(lambda seen: seen.count("working") == 4, "four rows")
+    rows = [row for row in seen.splitlines() if "working" in row]
     assert "<script>document.title=" in rows[0]
     assert "#[fg=red] #(touch pwned) [red" in rows[1]
     columns = {sum(2 if ord(each) > 0x3000 else 1 for each in row.partition("working")[0]) for row in rows}
@@ -112,16 +115,18 @@ def test_the_hints_use_the_users_own_keys(repo):
 def test_what_needs_the_user_is_at_the_top_and_in_the_status_line(repo):
     repo.project(tasks(1), f'echo mine > "$OUT/../repo/T1.txt"; {WRITE_AND_SIGNAL}')
     screen = Screen(repo, "start")
-    rows = screen.showing("NEEDS YOU  T1", "landed, NEEDS YOU").splitlines()
-    assert rows[1].startswith("  NEEDS YOU  T1")
-    assert "T1.txt" in "".join(rows[1:3])
+    screen.showing("landed, NEEDS YOU")
+    screen.once(
+        lambda seen: (rows := seen.splitlines())[1].startswith("  NEEDS YOU  T1") and "T1.txt" in "".join(rows[1:3]),
+        "the need at the top",
+    )
 
 
 def test_the_status_line_comes_back_at_the_next_event_after_tmux_was_killed(repo):
     repo.project(tasks(2), f'echo >> "$OUT/launches"; {HELD}')
     repo.spawn("start", "--foreground")
     launches = repo.outside / "launches"
-    wait_for(launches.exists)
+    wait_for(lambda: launches.exists() and launches.read_text(), "the worker to be started")
     run_tmux(repo, "kill-server")
     wait_for(lambda: len(launches.read_text()) > 1, "the worker to be started again")
     screen = Screen(repo, "attach")

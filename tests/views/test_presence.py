@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -24,11 +25,19 @@ def notified(repo):
     return {news["event"]: news for news in (json.loads(path.read_text()) for path in repo.outside.glob("*.json"))}
 
 
+def run_patiently(repo, expect=0):
+    """The output of a run that waits for its last notifier, which a busy machine can keep past the usual seconds."""
+    code = "from ccloop.views import notify; notify.LAST_CHANCE *= 10; import ccloop.__main__"
+    result = repo.run(sys.executable, "-c", code, "start", "--foreground")
+    assert result.returncode == expect and "Traceback" not in result.stderr, result.stdout + result.stderr
+    return result.stdout
+
+
 def test_notify_hears_of_a_blocked_task_and_of_the_end(repo):
     (repo.outside / "question").write_text(HOSTILE)
     notify = 'cat > "$OUT/$CCLOOP_EVENT.json"; printf %s "$CCLOOP_TEXT" > "$OUT/$CCLOOP_EVENT.txt"'
     repo.project(TWO, FIRST_ASKS, notify=notify)
-    output = repo.ccloop("start", "--foreground", expect=3).stdout
+    output = run_patiently(repo, expect=3)
 
     news = notified(repo)
     assert set(news) == {"task_blocked", "run_ended"}
@@ -68,7 +77,7 @@ def test_the_notifiers_in_the_docs_work(repo):
         threading.Thread(target=server.handle_request, daemon=True).start()
         repo.env["WEBHOOK_URL"] = f"http://127.0.0.1:{server.server_port}/"
         repo.project(TWO, notify=f"{desktop}; {webhook}")
-        repo.ccloop("start", "--foreground")
+        run_patiently(repo)
     assert [news["text"] for news in received] == ["ccloop in repo: done: 2 of 2 tasks landed."]
     assert (repo.outside / "desktop").read_text() == received[0]["text"]
 
@@ -85,7 +94,8 @@ def test_only_what_matters_is_notified(tmp_path):
 
 def test_a_hanging_notifier_stops_nothing_and_is_ended(repo):
     (repo.outside / "question").write_text("Why?")
-    repo.project(TWO, FIRST_ASKS, notify='touch "$OUT/$CCLOOP_EVENT"; sleep 600')
+    # The shell makes the file itself, since the run's end leaves it little time to start another program.
+    repo.project(TWO, FIRST_ASKS, notify=': > "$OUT/$CCLOOP_EVENT"; sleep 600')
     repo.ccloop("start", "--foreground", expect=3)
     assert repo.landed() == ["T2"]
     assert (repo.outside / "run_ended").exists()
@@ -94,7 +104,7 @@ def test_a_hanging_notifier_stops_nothing_and_is_ended(repo):
 
 def test_a_failing_notifier_is_mentioned(repo):
     repo.project(TWO, notify="no-such-notifier")
-    assert "`notify` exited with 127" in repo.ccloop("start", "--foreground").stdout
+    assert "`notify` exited with 127" in run_patiently(repo)
 
 
 def test_a_pipe_that_is_closed_or_never_read_stops_nothing(repo):
