@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import APPROVE, REVISE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, tasks
+from tests.support.scripts import crash, finish, gate, note, noted, only_for, reach, release, tasks
 
 
 def ended(repo, task, state):
@@ -38,7 +38,7 @@ def test_a_run_cut_short_while_a_task_is_set_up_ahead_can_go_on(repo, how):
     repo.project(tasks(2), reviewer=f"{gate('review')}; {APPROVE}", setup=setup, ahead=True)
     manager = repo.spawn("start", "--foreground")
     reach(repo, "setup")
-    manager.terminate() if how == "interrupt" else manager.kill()
+    manager.terminate() if how == "interrupt" else crash(repo, manager)
     manager.wait(60)
     release(repo, "setup")
     release(repo, "review")

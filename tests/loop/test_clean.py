@@ -3,6 +3,7 @@ import shutil
 import psutil
 
 from tests.support.repo import SIGNAL, WRITE_AND_SIGNAL, wait_for
+from tests.support.scripts import gate, note, noted, reach, wait_until_warm
 
 TWO = "- [ ] T1 One\n- [ ] T2 Two\n"
 
@@ -78,16 +79,18 @@ def test_a_worktree_that_was_deleted_by_hand_is_forgotten(repo):
 
 
 def test_after_a_crash_the_pending_attempt_needs_force_and_the_list_then_runs_afresh(repo):
-    repo.project(TWO, f'[ -e "$OUT/go" ] || {{ echo half > half.txt; exec sleep 600; }}; {WRITE_AND_SIGNAL}')
+    stall = f"echo half > half.txt; {note('worker', '$$')}; {gate('work')}"
+    repo.project(TWO, f'[ -e "$OUT/go" ] || {{ {stall}; }}; {WRITE_AND_SIGNAL}')
     repo.ccloop("start", "--detach")
     half = repo.root / ".worktrees/ccloop-1/half.txt"
-    wait_for(half.exists)
+    reach(repo, "work")
+    wait_until_warm(repo)
     psutil.Process(repo.status()["manager_pid"]).kill()
     wait_for(lambda: repo.status()["stop_reason"] == "crashed")
 
     assert "T1 is under way" in repo.ccloop("clean", "--yes").stdout
     assert half.exists()
-    assert any(process.name() == "sleep" for process in repo.processes())
+    assert int(noted(repo, "worker")[0]) in [process.pid for process in repo.processes()]
 
     repo.ccloop("clean", "--yes", "--force")
     assert holdings(repo) == ([], ["main"], 1)

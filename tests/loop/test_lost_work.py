@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from tests.support.repo import REVISE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, only_for, reach, release, tasks
+from tests.support.scripts import finish, gate, only_for, reach, release, tasks, wait_until_warm
 
 CLONE = "git init -q lib && echo made-$CCLOOP_TASK_ID > lib/code.txt && git -C lib add . && git -C lib commit -qm Lib"
 
@@ -51,6 +51,7 @@ def test_runs_in_two_linked_worktrees_keep_their_work_apart(repo):
     repo.env["NAME"] = "main"
     manager = repo.spawn("start", "--foreground")
     reach(repo, "main")
+    wait_until_warm(repo)
     repo.env["NAME"] = "feature"
     release(repo, "feature")
     repo.ccloop("start", "--foreground", cwd=repo.root.parent / "feature")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import APPROVE, REVISE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, reach, release, tasks
+from tests.support.scripts import SHORT_TIMEOUT, finish, gate, note, noted, reach, release, tasks
 
 
 def test_a_list_lands_in_order_and_leaves_nothing_behind(repo):
@@ -70,8 +70,11 @@ NEVER_LANDS = {
     "three rejections": ({"reviewer": REVISE}, "after 3 cycles"),
     "reviewer crashes": ({"reviewer": f"{APPROVE}; exit 1"}, "no verdict"),
     "reviewer greets": ({"reviewer": "echo Hello! How can I help?"}, "no verdict"),
-    "reviewer hangs": ({"reviewer": "sleep 600", "timeout": 2}, "no verdict"),
-    "verify hangs": ({"verify": "test ! -e T1.txt || sleep 600", "timeout": 2, "review_cycles": 1}, "did not end"),
+    "reviewer hangs": ({"reviewer": "sleep 600", "timeout": SHORT_TIMEOUT}, "no verdict"),
+    "verify hangs": (
+        {"verify": "test ! -e T1.txt || sleep 600", "timeout": SHORT_TIMEOUT, "review_cycles": 1},
+        "did not end",
+    ),
     "worker crashes": ({"worker": "echo 1 > T1.txt; echo out of luck; exit 1"}, "out of luck"),
     "worker hangs": ({"worker": "echo 1 > T1.txt; echo thinking; sleep 600", "timeout": 1}, "timeout"),
     "worker only ticks its box": (

@@ -13,7 +13,8 @@ def states(repo):
 
 
 def test_sixteen_work_at_once(repo):
-    repo.project(tasks(16), worker=GATED, verify=note("trees", "$(git rev-parse HEAD^{tree})"))
+    # Not `note`, which would write an empty line if the queue ended this run's git before its shell.
+    repo.project(tasks(16), worker=GATED, verify='git rev-parse HEAD^{tree} >> "$OUT/trees"')
     manager = repo.spawn("start", "--foreground", "--workers", "16")
     for number in range(1, 17):
         reach(repo, f"T{number}")
@@ -36,6 +37,8 @@ def test_a_task_in_its_checks_frees_its_worker_up_to_twice_the_slots(repo):
     assert states(repo) == ["working", "working", "open", "open", "open"]
     release(repo, "T2")
     reach(repo, "T3")
+    # T2 gives up its seat before its work is recorded, so T3 can get here first.
+    reach(repo, "review")
     assert states(repo) == ["working", "checking", "working", "open", "open"]
     for name in ("T1", "T3", "T4", "T5"):
         release(repo, name)

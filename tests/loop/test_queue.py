@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import APPROVE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, second_after_first, tasks
+from tests.support.scripts import crash, finish, gate, note, noted, only_for, reach, release, second_after_first, tasks
 
 GATED = f"{gate('$CCLOOP_TASK_ID')}; {WRITE_AND_SIGNAL}"
 
@@ -33,8 +33,7 @@ def test_workers_taken_over_after_a_crash_keep_their_seats(repo):
     manager = repo.spawn("start", "--foreground")
     reach(repo, "T1")
     reach(repo, "T2")
-    manager.kill()
-    manager.wait()
+    crash(repo, manager)
     repo.spawn("start", "--foreground")
     wait_for(lambda: len(repo.events("run_started")) == 2)
     # The answer to a request comes after the manager's first look at what can start.
@@ -136,13 +135,16 @@ def test_tasks_that_name_one_file_count_as_a_chain(repo):
 
 def test_a_moment_of_index_lock_does_not_verify_the_queue_again(repo):
     """An editor's `git status` takes that lock all day."""
-    repo.project(tasks(4), worker=GATED, reviewer=f"{gate('review')}; {APPROVE}", workers=4)
+    repo.project(tasks(4), worker=GATED, reviewer=f"{gate('review-$CCLOOP_TASK_ID')}; {APPROVE}", workers=4)
     manager = repo.spawn("start", "--foreground")
     for number in range(1, 5):
         release(repo, f"T{number}")
         wait_for(lambda number=number: len(repo.events("verified")) == number)
     lock = repo.write(".git/index.lock", "")
-    release(repo, "review")
+    # In the queue's order: a task that is approved before one ahead of it overtakes, and is rightly verified again.
+    for number in range(1, 5):
+        release(repo, f"review-T{number}")
+        wait_for(lambda number=number: len(repo.events("reviewed")) == number)
     wait_for(lambda: len(repo.events("verified")) > 4 or repo.events("waiting"))
     lock.unlink()
     finish(repo, manager)

@@ -1,5 +1,6 @@
 """Random lists, agents and users against the promises of parallel work. SEEDS=0-40 picks other seeds."""
 
+import asyncio
 import json
 import os
 import re
@@ -10,8 +11,10 @@ from random import Random
 
 import pytest
 
+from ccloop.loop.requests import Request, send
+from ccloop.system.project import require_project
 from tests.support.repo import wait_for
-from tests.support.scripts import noted
+from tests.support.scripts import crash, noted
 
 AGENT = f"exec {sys.executable} -IS {Path(__file__).parents[1] / 'support/random_agent.py'}"
 PASSING = ["breaks once", "ugly once", "asks once", "crashes once"]
@@ -67,11 +70,8 @@ def meddle(repo, random, plan, manager, restarts):
             repo.ccloop("skip", id_, expect=None)
         elif action == "retry":
             if ended := [each for each, task in repo.tasks().items() if task["state"] in ("blocked", "skipped")]:
-                # A pause keeps the run alive, so that `retry` starts none of its own.
-                repo.ccloop("pause", expect=None)
-                if repo.status()["state"] == "paused" and any(t["state"] == "open" for t in repo.tasks().values()):
-                    repo.ccloop("retry", random.choice(ended), expect=None)
-                repo.ccloop("resume", expect=None)
+                # The run can end at any moment, even when paused, and `ccloop retry` would then start one of its own.
+                asyncio.run(send(require_project(repo.root), Request("retry", random.choice(ended)), manager.pid))
         elif action == "pause":
             repo.ccloop("pause", expect=None)
             repo.ccloop("resume", expect=None)
@@ -83,7 +83,7 @@ def meddle(repo, random, plan, manager, restarts):
             with (repo.root / "docs/todo.md").open("a") as todo:
                 todo.write(f"\n<!-- {random.random()} -->\n")
         else:
-            manager.kill() if action == "kill" else manager.terminate()
+            crash(repo, manager) if action == "kill" else manager.terminate()
             manager.wait(60)
             manager = start(repo)
     return manager

@@ -2,12 +2,13 @@
 
 import random
 import shutil
+import signal
 
 import pytest
 
 from tests.support.chaos import chaos_project, check_ticks, finish_and_check, reboot, start_dying, storm
 from tests.support.repo import APPROVE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, reach, release, tasks
+from tests.support.scripts import crash, finish, gate, note, noted, reach, release, tasks
 
 GATED = f"{note('worked')}; echo half >> work.txt; {gate('work')}; {WRITE_AND_SIGNAL}"
 MODES = {"one worker": {}, "three workers": {"workers": 3}, "ahead": {"ahead": True}}
@@ -55,8 +56,7 @@ def crash_at(repo, name):
     manager = repo.spawn("start", "--foreground")
     reach(repo, name)
     wait_for((repo.root / ".git/ccloop/attempts/1/pane.json").exists)
-    manager.kill()
-    manager.wait()
+    crash(repo, manager)
     assert (repo.status()["state"], repo.status()["stop_reason"]) == ("stopped", "crashed")
 
 
@@ -65,6 +65,8 @@ def test_a_live_worker_is_adopted(repo):
     crash_at(repo, "work")
     manager = repo.spawn("start", "--foreground")
     wait_for(lambda: repo.status()["state"] == "running")
+    # The answer to a request comes after recovery, so the worker is still at work when it is found.
+    repo.ccloop("resume")
     release(repo, "work")
     finish(repo, manager)
     assert noted(repo, "worked") == ["T1:1"]
@@ -134,11 +136,10 @@ def test_a_landing_that_a_power_cut_left_half_written_is_finished(repo):
 
 
 def test_start_tidies_up_after_a_crash_at_the_very_end(repo):
-    repo.project(tasks(1), notify=gate("notify"))
-    manager = repo.spawn("start", "--foreground")
+    # The manager gives its last `notify` only a moment, too little for the test to be sure of stepping in.
+    repo.project(tasks(1), notify=f"kill -9 $PPID; {gate('notify')}")
+    finish(repo, repo.spawn("start", "--foreground"), expect=-signal.SIGKILL)
     reach(repo, "notify")
-    manager.kill()
-    manager.wait()
     assert "No open tasks" in repo.ccloop("start").stdout
     wait_for(lambda: not repo.processes())
 
@@ -151,7 +152,7 @@ def test_a_task_edited_after_its_checks_were_cut_short_goes_back_to_its_worker(r
     repo.project(todo, worker=worker, reviewer=None, reviewer_name="none", verify=gate("verify"))
     manager = repo.spawn("start", "--foreground")
     reach(repo, "verify")
-    repo.ccloop("stop", "--now") if how == "stop" else manager.kill()
+    repo.ccloop("stop", "--now") if how == "stop" else crash(repo, manager)
     manager.wait(60)
     repo.write(where, repo.read(where).replace("in red", "in blue"))
     release(repo, "verify")

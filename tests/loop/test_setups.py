@@ -30,7 +30,7 @@ def test_a_file_that_was_committed_before_its_line_endings_were_declared(repo):
     repo.write(".gitattributes", "*.bat text eol=crlf\n")
     repo.git("add", ".gitattributes")
     repo.git("commit", "-qm", "Declare line endings")
-    repo.write("ccloop.toml", "timeout = 5\n" + repo.read("ccloop.toml"))
+    repo.write("ccloop.toml", "timeout = 30\n" + repo.read("ccloop.toml"))
     repo.ccloop("start", "--foreground")
     assert repo.git("show", "--name-only", "--format=").split() == ["T1.txt", "docs/todo.md"]
 

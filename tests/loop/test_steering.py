@@ -78,7 +78,13 @@ def test_a_late_save_of_the_last_task_is_set_aside(repo):
 def test_the_users_touch_is_the_signal_also_in_a_new_logs_folder(repo):
     repo.project(tasks(1), worker=f"echo 1 > T1.txt; {gate('T1')}")
     manager = running(repo)
+    # The manager writes its journal out again at once, which would leave `rmtree` a folder that is not empty.
+    process = psutil.Process(manager.pid)
+    process.suspend()
+    wait_for(lambda: process.status() == psutil.STATUS_STOPPED)
     shutil.rmtree(repo.root / "logs")
+    process.resume()
+    wait_for(lambda: list(repo.root.glob("logs/runs/*/events.jsonl")), "the journal to be back")
     repo.write("logs/.claude_done", "")
     finish(repo, manager)
     assert repo.tasks()["T1"]["state"] == "landed"
@@ -225,7 +231,8 @@ def test_panes_get_the_environment_of_this_start_and_no_command_line_shows_it(re
     repo.ccloop("start", "--detach")
     reach(repo, "T1")
     pid = repo.status()["manager_pid"]
-    for process in repo.processes():
+    # The manager first, or it would start the worker again.
+    for process in sorted(repo.processes(), key=lambda process: process.pid != pid):
         with contextlib.suppress(psutil.Error):
             assert "first-value" not in " ".join(process.cmdline())
             if process.pid == pid or "CCLOOP_TASK_ID" in process.environ():
@@ -250,7 +257,8 @@ def test_attach_from_another_tmux_shows_both_and_takes_typing(repo):
     def shows(*texts):
         wait_for(lambda: all(text in outer("capture-pane", "-p", "-J") for text in texts), f"{texts} on screen")
 
-    outer("new-session", "-d", "-x", "160", "-y", "40", "sh")
+    # With job control, the shell takes the keyboard back from a command that was stopped for a moment.
+    outer("new-session", "-d", "-x", "160", "-y", "40", "sh", "+m")
     outer("send-keys", f"{CCLOOP} start", "Enter")
     shows("Say something:", "Write file 1", "working")
     outer("send-keys", "C-a", "d")

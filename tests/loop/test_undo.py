@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from tests.support.repo import SIGNAL
+from tests.support.scripts import gate, reach
 
 TWO = "- [ ] T1 One\n  - [ ] a step\n- [ ] T2 Two\n"
 FIRST_OPEN = "- [ ] T1 One\n  - [ ] a step\n- [x] T2 Two\n"
@@ -135,8 +136,9 @@ def test_a_todo_that_was_moved_since_is_left_alone(ran):
 
 
 def test_not_during_a_run(repo):
-    repo.project(TWO, "exec sleep 600")
+    repo.project(TWO, gate("work"))
     repo.ccloop("start", "--detach")
+    reach(repo, "work")
     assert "already running" in repo.ccloop("undo", "T1", expect=1).stderr
     assert "already running" in repo.ccloop("clean", "--yes", "--force", expect=1).stderr
     assert (repo.root / ".worktrees/ccloop-1").is_dir()

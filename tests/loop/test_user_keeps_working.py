@@ -3,7 +3,19 @@
 import pytest
 
 from tests.support.repo import SIGNAL, WRITE_AND_SIGNAL
-from tests.support.scripts import finish, gate, hook, note, noted, reach, release, tasks, wait_until_waiting
+from tests.support.scripts import (
+    SHORT_TIMEOUT,
+    finish,
+    gate,
+    hook,
+    note,
+    noted,
+    reach,
+    release,
+    tasks,
+    wait_until_waiting,
+    wait_until_warm,
+)
 
 GATED = f"{note('worked')}; {gate('work')}; {WRITE_AND_SIGNAL}"
 
@@ -11,6 +23,7 @@ GATED = f"{note('worked')}; {gate('work')}; {WRITE_AND_SIGNAL}"
 def running(repo, at="work"):
     manager = repo.spawn("start", "--foreground")
     reach(repo, at)
+    wait_until_warm(repo)
     return manager
 
 
@@ -70,7 +83,7 @@ def test_a_file_in_the_way_is_waited_for(repo, ignored):
 
 
 def test_that_wait_has_a_deadline_and_holds_up_no_other_task(repo):
-    repo.project(tasks(2), timeout=3)
+    repo.project(tasks(2), timeout=SHORT_TIMEOUT)
     repo.write("T1.txt", "mine\n")
     repo.ccloop("start", "--foreground", expect=3)
     assert repo.landed() == ["T2"] and "could not land" in repo.tasks()["T1"]["reason"]

@@ -3,7 +3,7 @@
 import time
 
 from tests.support.repo import APPROVE, SIGNAL, WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, reach, release, tasks, wait_until_waiting
+from tests.support.scripts import SHORT_TIMEOUT, finish, gate, reach, release, tasks, wait_until_waiting
 
 GATED = f"{gate('$CCLOOP_TASK_ID')}; {WRITE_AND_SIGNAL}"
 
@@ -21,6 +21,8 @@ def away_while_t1_is_ready(repo):
 def test_an_edit_in_one_tasks_way_holds_up_no_other_after_a_switch_of_branch(repo):
     repo.project(tasks(2), worker=GATED, workers=2)
     away_while_t1_is_ready(repo)
+    # `git switch` trips over a worktree that is half made.
+    reach(repo, "T2")
     repo.git("switch", "-q", "main")
     wait_for(lambda: "uncommitted" in (repo.tasks()["T1"]["reason"] or ""))
     release(repo, "T2")
@@ -28,13 +30,14 @@ def test_an_edit_in_one_tasks_way_holds_up_no_other_after_a_switch_of_branch(rep
 
 
 def test_time_on_another_branch_does_not_use_up_the_wait_for_an_edit(repo):
-    repo.project(tasks(1), worker=GATED, timeout=8)
+    repo.project(tasks(1), worker=GATED, timeout=SHORT_TIMEOUT)
     manager = away_while_t1_is_ready(repo)
     began = time.time()
-    wait_for(lambda: time.time() > began + 8, "`timeout` to pass")
+    wait_for(lambda: time.time() > began + SHORT_TIMEOUT, "`timeout` to pass")
     repo.git("switch", "-q", "main")
-    wait_for(lambda: "uncommitted" in (repo.tasks()["T1"]["reason"] or ""))
-    assert repo.tasks()["T1"]["state"] != "blocked"
+    # The new wait is running, so read the journal: starting `status` would use some of it up.
+    wait_for(lambda: any("uncommitted" in event.get("reason", "") for event in repo.events()))
+    assert not repo.events("task_ended")
     (repo.root / "T1.txt").unlink()
     finish(repo, manager)
 

@@ -13,9 +13,10 @@ from tests.support.repo import APPROVE, REVISE, SIGNAL, wait_for
 from tests.support.scripts import note, noted, tasks
 
 # Each turn adds a line to the task's file. Every task needs two: `verify` wants one, and the reviewer the other.
+# A fault can kill `flock` itself, and that is no overlap.
 WORKER = f"""
     exec 9> "$OUT/lock-$CCLOOP_TASK_ID"
-    flock -n 9 || {note("overlaps")}
+    flock -n 9 || [ $? -gt 128 ] || {note("overlaps")}
     line="$CCLOOP_TASK_ID-$$-$(date +%s%N)"
     echo "$line" >> "$CCLOOP_TASK_ID.txt"
     {note("wrote", "$line")}
@@ -117,9 +118,12 @@ def kill_manager(repo, random):
 
 
 def interrupt_manager(repo, random):
-    for process in _managers(repo):
+    managers = {process.pid: process for process in _managers(repo)}
+    for process in managers.values():
         with contextlib.suppress(psutil.Error):
-            process.terminate()
+            # A child that was just forked looks like the manager, and may be its git by now.
+            if process.ppid() not in managers:
+                process.terminate()
 
 
 def kill_tmux(repo, random):
@@ -135,6 +139,10 @@ def reboot(repo, random):
     """Every process dies, git too, and the journal may end in half a line."""
     kill_manager(repo, random)
     while processes := repo.processes():
+        # All stand still first, or git could see its hook die and tidy up.
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.suspend()
         _kill(processes)
     for journal in sorted(repo.root.glob("logs/runs/*/events.jsonl"))[-1:] if random.random() < 0.5 else ():
         with journal.open("a") as file:

@@ -48,7 +48,7 @@ def write(path, content):
 
 def work():
     take_seat()
-    first = ID not in lines(OUT / "turns")
+    turn = lines(OUT / "turns").count(ID)
     note("turns", ID)
     for other in TASK["after"]:
         if not Path(f"{other}.txt").exists():
@@ -58,7 +58,7 @@ def work():
     time.sleep(TASK["work"])
     token = f"{ID}-{os.urandom(4).hex()}"
     flaw, _, when = TASK["kind"].partition(" ")
-    flawed = when == "always" or (when == "once" and first)
+    flawed = when == "always" or (when == "once" and turn == 0)
     own = [line for line in lines(OWN) if line.startswith(f"{ID}-")]
     write(OWN, [*own, token, *([flaw] if flawed else [])])
     note("wrote", token)
@@ -67,7 +67,7 @@ def work():
         write(path, dict.fromkeys([*resolved, *([ID] if path.name == TASK["shared"] else [])]))
     if TASK["rival"] and Path(f"{TASK['rival']}.txt").exists():
         Path(f"truce-{ID}").touch()
-    if random.random() < 0.3:
+    if random.Random(f"{PLAN} {ID} {turn}").random() < 0.3:
         git("add", "-A")
         git("commit", "-qm", "Work")
     if flawed and flaw == "asks":

@@ -111,7 +111,8 @@ class Repo:
 
     def commit(self, message="Add files"):
         self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
+        # From git 2.47 on, maintenance outlives the commit, with the test's HOME and a lock in .git.
+        self.git("-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", message)
 
     def project(self, todo, worker=WRITE_AND_SIGNAL, reviewer=APPROVE, tables="", **settings):
         """Commit a todo and settings; a setting that is None is left out.

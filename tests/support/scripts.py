@@ -2,6 +2,9 @@
 
 from tests.support.repo import wait_for
 
+# A `timeout` for a test to sit out. It limits the healthy steps too, and they must fit on a busy machine.
+SHORT_TIMEOUT = 10
+
 
 def gate(name):
     """Says that it has come here, then waits until the test opens the gate."""
@@ -37,6 +40,18 @@ def tasks(count):
 def finish(repo, manager, expect=0):
     assert manager.wait(120) == expect, repo.log
     assert "Traceback" not in repo.log, repo.log
+
+
+def crash(repo, manager):
+    """A child that the manager has just forked shares its lock, and can outlive it for a moment."""
+    manager.kill()
+    manager.wait()
+    wait_for(lambda: repo.status()["manager_pid"] is None, "the manager's lock to be free")
+
+
+def wait_until_warm(repo):
+    """The checks' worktrees are made while the first worker works, and git trips over one that is half made."""
+    wait_for((repo.root / ".git/worktrees/ccloop-verify-1/index").exists, "the worktree for `verify`")
 
 
 def wait_until_waiting(repo, words):
