@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.anthropic import hang, say, write
 from tests.support.claude import server as server
-from tests.support.claude_loop import DONE, READ_TASK, SIGNAL, WORK, Model, start_project
+from tests.support.claude_loop import DONE, READ_TASK, SIGNAL, WORK, Model, in_transcript, start_project
 from tests.support.repo import wait_for
 from tests.support.screen import Screen
 
@@ -29,6 +29,8 @@ def send(repo, screen, text):
     screen.showing(text)
     screen.press("Enter")
     wait_for(lambda: heard(repo, "UserPromptSubmit") > before)
+    # In mid-turn, Claude queues a message only once its hooks have ended.
+    wait_for(lambda: in_transcript(repo, text))
 
 
 def lands(repo):

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from tests.contract.unhurried import LEAP
 from tests.support.anthropic import answer, bash, call, error, hang, say, usage_limit, write
 from tests.support.claude import change_state, need_sandbox, subscribe
 from tests.support.claude import server as server
@@ -19,7 +20,10 @@ from tests.support.claude_loop import (
     WORK,
     Model,
     finish,
+    in_transcript,
+    kill_manager,
     start_project,
+    start_unhurried,
     tmux,
     worker_pane,
 )
@@ -35,10 +39,6 @@ def failing(role, model, failure):
 
 def costly(reply):
     return reply.using(output_tokens=120_000)
-
-
-def in_transcript(repo, text):
-    return any(text.encode() in path.read_bytes() for path in repo.home.glob(".claude/projects/*/*.jsonl"))
 
 
 def landed_in_one_cycle(repo):
@@ -75,7 +75,7 @@ def test_a_run_is_waiting_until_the_stated_reset(repo, server, role):
     start_project(repo)
     resets_at = int(time.time()) + 3000
     server.script = failing(role, Model(), lambda: not repo.events("waiting") and usage_limit(resets_at))
-    run = repo.spawn("start", "--foreground")
+    run = start_unhurried(repo)
     wait_for(lambda: repo.status()["state"] == "waiting")
     assert repo.events("waiting")[0]["until"] == pytest.approx(resets_at, abs=1)
     repo.ccloop("resume")
@@ -93,9 +93,14 @@ def test_an_overloaded_server_is_tried_again(repo, server, role):
 
 
 def test_a_hung_stream_meets_the_timeout_and_the_conversation_goes_on(repo, server):
-    start_project(repo, timeout=8)
+    start_project(repo, timeout=LEAP)
     model = server.script = Model([write("tide.txt"), hang(), SIGNAL, DONE])
-    assert "timeout" in repo.ccloop("start", "--foreground").stdout
+    run = start_unhurried(repo)
+    # Spending shows that the manager is following the turn, so its timer has been set.
+    wait_for(lambda: len(model.work) == 2 and in_transcript(repo, "tool_result") and repo.events("spent"))
+    run.send_signal(signal.SIGUSR1)
+    finish(repo, run)
+    assert "hit the timeout" in repo.log
     assert "tide.txt" in model.work[2].text
     assert landed_in_one_cycle(repo)
 
@@ -132,8 +137,7 @@ def test_a_new_manager_adopts_the_live_worker(repo, server, meanwhile):
     first = repo.spawn("start", "--foreground")
     wait_for(lambda: len(model.work) == 2)
     pane = worker_pane(repo)
-    first.kill()
-    first.wait()
+    kill_manager(repo, first)
     if meanwhile == "finishes":
         gate.set()
         wait_for(lambda: len(model.work) == 3)
@@ -150,15 +154,21 @@ def test_a_new_manager_adopts_the_live_worker(repo, server, meanwhile):
 def test_the_trust_dialog_is_reported_and_left_to_the_user(repo, server):
     change_state(repo, projects={})
     start_project(repo)
-    server.script = Model()
+    answered = threading.Event()
+    server.script = Model([WORK[0].after(answered), *WORK[1:]])
     run = repo.spawn("start", "--foreground")
     wait_for(lambda: "whether you trust" in repo.log)
     assert "whether you trust" in repo.ccloop("status").stdout
     assert server.requests == []
     pane, _ = worker_pane(repo)
-    tmux(repo, "send-keys", "-t", pane, "Down")
-    wait_for(lambda: "❯ Yes" in tmux(repo, "capture-pane", "-p", "-t", pane))
-    tmux(repo, "send-keys", "-t", pane, "Enter")
+
+    def say_yes():
+        # A dialog that has only just opened refuses keys and goes back to "No", where Enter alone would end Claude.
+        if "❯ No" in tmux(repo, "capture-pane", "-p", "-t", pane):
+            tmux(repo, "send-keys", "-t", pane, "End", "Enter")
+
+    wait_for(lambda: server.requests or say_yes())
+    answered.set()
     finish(repo, run)
     assert landed_in_one_cycle(repo)
 

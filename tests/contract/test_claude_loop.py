@@ -20,6 +20,7 @@ from tests.support.claude_loop import (
     Model,
     finish,
     start_project,
+    start_unhurried,
     tmux,
     worker_pane,
 )
@@ -128,15 +129,18 @@ def test_a_reviewer_cannot_write_in_a_project_that_allows_everything(repo, serve
 
 def test_what_the_user_has_it_do_after_its_signal_is_reviewed_and_lands(repo, server):
     start_project(repo)
-    gate = threading.Event()
+    gate, noticed = threading.Event(), threading.Event()
 
     def review(request):
         return answer(request, APPROVAL) if "extra.txt" in request.text else answer(request, APPROVAL).after(gate)
 
-    model = server.script = Model([*WORK, write("extra.txt"), DONE], review)
+    model = server.script = Model([*WORK, write("extra.txt").after(noticed), DONE], review)
     run = repo.spawn("start", "--foreground")
     wait_for(lambda: model.reviews)
     tmux(repo, "send-keys", "-t", worker_pane(repo)[0], "Add one more file", "Enter")
+    # A turn that ends before the manager looks is found only at the landing, which the held review never allows.
+    wait_for(lambda: repo.tasks()["T1"]["state"] == "working")
+    noticed.set()
     finish(repo, run)
     assert "Add one more file" in model.work[3].news
     assert (repo.root / "extra.txt").exists()
@@ -206,7 +210,7 @@ def test_a_tasks_cost_is_that_of_every_reply(repo, server):
     repo.project("- [ ] T1 Add the tide table\n", worker=None, tables='[agents.claude]\nmodel = "haiku"\n')
     price = ask(repo, table={"model": "haiku"}).usage.cost_usd
     server.script = Model([READ_TASK, *WORK])
-    repo.ccloop("start", "--foreground")
+    finish(repo, start_unhurried(repo))
     assert repo.tasks()["T1"]["usage"]["cost_usd"] == pytest.approx(4 * price, rel=0.001)
 
 

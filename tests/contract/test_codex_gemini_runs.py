@@ -106,7 +106,9 @@ def test_a_workers_question_parks_the_task(vendor, repo):
 
 @with_codex
 def test_a_worker_waits_out_its_limit_and_spends_no_cycle(vendor, repo):
-    vendor.play(openai.usage_limit(time.time() + 3), *work(vendor, "flood"))
+    replies = iter(work(vendor, "flood"))
+    # A limit that is over by the time the manager looks needs no wait, so it lasts until one has begun.
+    vendor.server.script = lambda _: next(replies) if repo.events("waiting") else openai.usage_limit(time.time() + 3)
     repo.project(TODO, worker=None, worker_name="codex", review_cycles=1)
     repo.ccloop("start", "--foreground")
     assert repo.landed() == ["T1"]

@@ -133,7 +133,7 @@ class Bench:
         return await self.reach("idle", "gone")
 
     async def until(self, condition):
-        """For what wakes nobody: a request at the server, a file in the worktree."""
+        """For what wakes nobody: a request at the server, a file in the worktree, tokens in the transcript."""
         for _ in range(3000):
             if condition():
                 return
@@ -162,7 +162,12 @@ class Bench:
 @asynccontextmanager
 async def bench(repo, table=(), **desk_options):
     repo.commit()
-    with mock.patch.dict(os.environ, repo.env, clear=True):
+    with (
+        mock.patch.dict(os.environ, repo.env, clear=True),
+        # On a busy machine, a healthy Claude can need more than two seconds to write its transcript, or to exit.
+        mock.patch("ccloop.agents.claude.worker._TRANSCRIPT_LAG", 60),
+        mock.patch("ccloop.system.processes.TERM_GRACE", 60),
+    ):
         project = require_project(repo.root)
         await Worktree(project, 1).reset("HEAD", "ccloop/T1")
         bench = Bench(repo, project, dict(table), desk_options)

@@ -72,4 +72,4 @@ async def test_a_subagent_keeps_it_busy_and_counts_but_does_not_take_the_note(re
         gate.set()
         await b.reach("idle")
         assert b.worker.take_unheard() == "use metres"
-        await b.when(lambda report: report.usage.tokens == len(server.requests) * TOKENS_PER_REPLY)
+        await b.until(lambda: b.worker.report().usage.tokens == len(server.requests) * TOKENS_PER_REPLY)

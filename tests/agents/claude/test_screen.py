@@ -32,7 +32,13 @@ async def test_a_draft_is_put_aside_and_the_users_own_turn_is_busy_until_the_sig
 @pytest.mark.parametrize("renderer", ["fullscreen", "default"])
 @pytest.mark.parametrize(
     ("keys", "shown"),
-    [(["!"], "\n!"), (["/model", "Enter"], "Select model"), (["C-r"], "earch"), (["C-o"], "transcript")],
+    # Whole phrases, since a tip that Claude picks at random may be on the screen before the keys have been read.
+    [
+        (["!"], "\n!"),
+        (["/model", "Enter"], "Select model"),
+        (["C-r"], "earch prompts"),
+        (["C-o"], "Showing detailed transcript"),
+    ],
     ids=["shell mode", "menu", "search", "transcript view"],
 )
 @in_a_loop

@@ -68,6 +68,8 @@ async def test_a_turn_cut_short_with_esc_ends_but_a_slow_one_does_not(repo, serv
         assert (await b.when(lambda report: time.time() > report.active_at + 2 * worker.PATIENCE)).phase == "busy"
         await b.press("Escape")
         assert (await b.reach("idle")).fault is None
+        # A turn that has only just begun can still count as at the prompt, and so as abandoned.
+        monkeypatch.undo()
         assert (await b.turn()).last_message == "ok"
 
 
@@ -78,11 +80,12 @@ async def test_tokens_and_cost_add_up_over_kills_exits_and_clear(repo, server):
         async def one_more_reply(message):
             await b.turn(message)
             replies = len(server.requests)
-            await b.when(lambda report: report.usage.tokens == replies * TOKENS_PER_REPLY)
+            await b.until(lambda: b.worker.report().usage.tokens == replies * TOKENS_PER_REPLY)
             await b.when(lambda report: report.usage.cost_usd == pytest.approx(replies * price))
 
         await b.turn("message 1")
-        price = (await b.when(lambda report: report.usage.cost_usd and report.usage.tokens)).usage.cost_usd
+        await b.until(lambda: b.worker.report().usage.tokens)
+        price = (await b.when(lambda report: report.usage.cost_usd)).usage.cost_usd
         await b.kill()
         assert b.worker.report().phase == "gone"
         await one_more_reply("message 2")
@@ -180,10 +183,10 @@ async def test_the_users_settings_apply_and_cannot_silence_the_hooks(repo, serve
 
 @in_a_loop
 async def test_a_user_who_says_no_more_is_not_waited_for_whatever_their_status_line(repo, server, monkeypatch):
-    monkeypatch.setattr(worker, "PATIENCE", 2.5)
     line = {"statusLine": {"type": "command", "command": "date", "refreshInterval": 1}}
     server.script = [say("one"), say("two")]
     async with bench(repo, {"args": ["--settings", json.dumps(line)]}) as b:
         await b.turn()
+        monkeypatch.setattr(worker, "PATIENCE", 2.5)
         await b.pane.submit("Why?")
         await b.when(lambda report: report.last_message == "two" and report.phase == "idle")

@@ -1,6 +1,7 @@
 """The real codex and gemini as workers, in a real pane and a real worktree."""
 
 import asyncio
+import contextlib
 import functools
 import json
 import os
@@ -10,6 +11,7 @@ import time
 from dataclasses import replace
 from unittest import mock
 
+import psutil
 import pytest
 
 from ccloop.agents.base import Desk
@@ -239,6 +241,8 @@ for line in sys.stdin:
 @in_a_loop
 async def test_mcp_servers_reach_codex_with_no_secret_in_a_command_line(vendor, desk):
     repo = vendor.repo
+    # By default, Codex soon goes on without a server that is slow to start.
+    openai.use_codex(repo, vendor.server, settings="mcp_optional_startup_grace_ms = 60000")
     servers = {
         "words": {"command": sys.executable, "args": ["-c", MCP_SERVER], "env": {"WORD": "${PREFIX}-hush's"}},
         "web": {"type": "http", "url": f"{vendor.server.url}/mcp", "headers": {"Authorization": "Bearer hush"}},
@@ -254,5 +258,7 @@ async def test_mcp_servers_reach_codex_with_no_secret_in_a_command_line(vendor, 
     assert "the word is very-hush's" in vendor.last.news
     await until(lambda: vendor.server.asides)
     assert vendor.server.asides[0].headers["authorization"] == "Bearer hush"
-    assert not [process for process in repo.processes() if "hush" in " ".join(process.cmdline())]
-    assert "keyed is left out" in await desk.pane.screen()
+    for process in repo.processes():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            assert "hush" not in " ".join(process.cmdline())
+    await screen_with(desk.pane, "keyed is left out")
