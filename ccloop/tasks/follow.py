@@ -64,7 +64,10 @@ _CLUES: tuple[Callable[[_Seen], Hashable], ...] = (
 
 def follow(old: Todo, new: Todo) -> dict[str, str]:
     """Old id -> new id, for each task that is still there, however moved or reworded."""
-    matching = _Matching(_survey(old), _survey(new))
+    # A ticked box inside a done task is in `by_id` alone, and must not be taken for an open one of the same title.
+    inside = new.by_id.keys() - {task.id for task in new.tasks}
+    stayed = {task_id for task_id in inside & old.by_id.keys() if _has_stayed(task_id, old, new)}
+    matching = _Matching([seen for seen in _survey(old) if seen.task.id not in stayed], _survey(new))
     for clue in _CLUES:
         matching.pair_same_titles(clue, only_if_even=True)
     # Nothing tells the rest apart.
@@ -74,11 +77,14 @@ def follow(old: Todo, new: Todo) -> dict[str, str]:
     matching.pair_same_titles(lambda seen: True, only_if_even=False)
     matching.pair_reworded()
     found = {before.task.id: after.task.id for before, after in matching.pairs.items()}
-    # A ticked box inside a done task is in `by_id` alone.
     for task_id in (old.by_id.keys() & new.by_id.keys()) - found.keys() - set(found.values()):
-        if old.by_id[task_id].title == new.by_id[task_id].title and old.place(task_id) == new.place(task_id):
+        if _has_stayed(task_id, old, new):
             found[task_id] = task_id
     return found
+
+
+def _has_stayed(task_id: str, old: Todo, new: Todo) -> bool:
+    return old.by_id[task_id].title == new.by_id[task_id].title and old.place(task_id) == new.place(task_id)
 
 
 def same_task(title: str, other_title: str) -> bool:

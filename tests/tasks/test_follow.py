@@ -82,3 +82,9 @@ def test_a_long_list_that_is_reworded_throughout():
 )
 def test_same_task(title, other, same):
     assert same_task(title, other) == same_task(other, title) == same
+
+
+def test_a_box_that_is_ticked_inside_a_done_task_is_not_taken_for_its_open_twin():
+    todo = parse_todo(b"- [x] Test\n  - [ ] 1. a\n  - [ ] 1. a")
+    ids = [task.id for task in todo.tasks if not task.done]
+    assert [follow(todo, todo.ticked(ids[0]))[each] for each in ids] == ids
