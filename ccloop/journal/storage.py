@@ -1,5 +1,6 @@
 """Journals on disk: finding, reading and appending."""
 
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -97,11 +98,13 @@ class Journal:
     def restore(self) -> None:
         """Write the journal out again if it was deleted under a live run, as by `git clean` or `rm -r logs`."""
         if os.fstat(self._file.fileno()).st_nlink == 0:
-            data = self._contents()
-            self.dir.mkdir(parents=True, exist_ok=True)
-            self._file.close()
-            self._file = (self.dir / JOURNAL_FILE).open("a+b", buffering=0)
-            self._file.write(data)
+            # The deletion may still be going on. Then the old file serves until the next event.
+            with contextlib.suppress(FileNotFoundError, FileExistsError):
+                self.dir.mkdir(parents=True, exist_ok=True)
+                fresh = (self.dir / JOURNAL_FILE).open("a+b", buffering=0)
+                fresh.write(self._contents())
+                self._file.close()
+                self._file = fresh
 
     def close(self) -> None:
         self._file.close()
