@@ -88,8 +88,11 @@ class Audience:
     async def _attend(self) -> None:
         while await self._wake.wait():
             self._wake.clear()
-            with contextlib.suppress(TmuxError, OSError):
+            try:
                 await self._catch_up()
+            except (TmuxError, OSError):
+                # The hooks may not be set, so the next refresh starts afresh.
+                self._server = None
             self._on_change()
 
     async def _catch_up(self) -> None:
