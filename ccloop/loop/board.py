@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import time
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
@@ -19,8 +20,10 @@ from ccloop.tasks.order import Order
 from ccloop.tasks.ticking import write_boxes
 from ccloop.tasks.todo import Todo, parse_todo, read_todo
 
-# An editor's save, or a `git switch`, is several steps; what lies between them is not what the user meant.
+# An editor's save is several steps; what lies between them is not what the user meant.
 SETTLE_SECONDS = 0.1
+# How long git may keep a changed todo from being read before the user is told. Editors run it after every save.
+_GIT_SECONDS = 3.0
 
 
 def last_seen(state: Path, digest: str) -> Todo | None:
@@ -55,6 +58,7 @@ class Board:
         self._state = state
         self._bell = bell
         self._timer: asyncio.TimerHandle | None = None
+        self._git_since: float | None = None
         self._last_look = self._look()
         earlier = last_seen(state, journal.run.todo_digest)
         self._announce(follow(earlier, todo) if earlier else {id_: id_ for id_ in todo.by_id})
@@ -93,12 +97,18 @@ class Board:
 
     def _read_again(self) -> None:
         self.close()
-        away, data = self._last_look = self._look()
+        away, data = seen = self._look()
+        # In this order: once no git is at work, any that wrote what was seen has also moved HEAD.
+        if not away and data != self.todo.data and (self._waits_for_git() or self._look() != seen):
+            self.changed()
+            return
+        self._last_look, self._git_since = seen, None
         try:
             if away:
                 raise CcloopError(away)
             if data != self.todo.data:
-                todo = read_todo(self._path)
+                # For a file that cannot be read, `read_todo` says why.
+                todo = read_todo(self._path) if data is None else parse_todo(data, self._path.name)
                 if not todo.data.strip():
                     raise CcloopError(f"{self._path.name} is empty")
                 self._adopt(todo, Order(todo, self._parallel))
@@ -107,6 +117,15 @@ class Board:
             self.problem = str(error)
         self._timer = None
         self._bell.ring()
+
+    def _waits_for_git(self) -> bool:
+        """Halfway through a switch or a reset, the file would pass for the user's edit, or for a stale editor's."""
+        reason = self._branch.busy()
+        self._git_since = (self._git_since or time.monotonic()) if reason else None
+        if self._git_since and time.monotonic() - self._git_since > _GIT_SECONDS and self.problem != reason:
+            self.problem = reason
+            self._bell.ring()
+        return bool(reason)
 
     def _adopt(self, todo: Todo, order: Order) -> None:
         earlier, self.todo, self.order = self.todo, todo, order

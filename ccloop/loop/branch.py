@@ -12,7 +12,7 @@ from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
 from ccloop.system.project import Project
 from ccloop.system.text import last_lines, one_line
-from ccloop.system.worktree import drop_stale_locks, unfinished_operation
+from ccloop.system.worktree import drop_stale_locks, git_at_work, unfinished_operation
 
 
 class Obstacle(CcloopError):
@@ -52,9 +52,11 @@ class UserBranch:
         return self._project.read_ref(self.ref) == commit
 
     def is_untouched_since(self, commit: str) -> bool:
-        """Whether only ccloop has moved the branch since it landed `commit`, and no git command is at work."""
-        busy = (self._project.git_dir / "index.lock").exists()
-        return commit in self._unbroken and self._is_at(self._unbroken[-1]) and not busy
+        """Whether only ccloop has moved the branch since it landed `commit`."""
+        return commit in self._unbroken and self._is_at(self._unbroken[-1])
+
+    def busy(self) -> str | None:
+        return git_at_work(self._project)
 
     def away(self) -> str | None:
         """Why the checkout, and so the todo file in it, is not the branch's at the moment."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,6 +30,9 @@ _SETTINGS = ("maintenance.auto=false", "gc.auto=0", "core.quotePath=false", "col
 # What `git -c` sets.
 _SETTINGS_VARIABLE = "GIT_CONFIG_PARAMETERS"
 _NO_HOOKS = "core.hooksPath=/dev/null"
+# Many commands read every worktree's files before they change anything, and die on one that is being made or removed.
+_HALF_MADE_WORKTREE = re.compile(r"^fatal: failed to read .*/commondir: ", re.MULTILINE)
+_HALF_MADE_PAUSES = (0.01, 0.1, 0.5, 1, 2, 4)
 
 
 class GitError(CcloopError):
@@ -67,6 +71,14 @@ class Git:
         env: Mapping[str, str] | None = None,
     ) -> Output:
         """Run a command that may fail, without hooks. Once begun it runs to its end, whatever becomes of its caller."""
+        for pause in _HALF_MADE_PAUSES:
+            output = await self._run(args, stdin, env)
+            if output.ok or not _HALF_MADE_WORKTREE.search(output.stderr):
+                return output
+            await asyncio.sleep(pause)
+        return await self._run(args, stdin, env)
+
+    async def _run(self, args: Sequence[str], stdin: str | bytes, env: Mapping[str, str] | None) -> Output:
         if not self.cwd.is_dir():
             # GitPython would run the command in the current directory, which is the user's checkout.
             return Output(128, "", "the directory is gone")

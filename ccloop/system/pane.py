@@ -60,12 +60,14 @@ class Pane:
 
     async def _start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         family = Family()
-        command = launch_command(self._home / "launch.sh", argv, cwd, family.marked(env))
         for tries_left in reversed(range(5)):
+            command = launch_command(self._home / "launch.sh", argv, cwd, family.marked(env))
             try:
                 pane, pid = (await self._respawn(command) or await self._create(command))[0].split()
                 break
             except TmuxError:
+                # The program may have started, and emptied its script, before the server went.
+                await family.end()
                 if not tries_left:
                     (self._home / "launch.sh").unlink(missing_ok=True)
                     raise

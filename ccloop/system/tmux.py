@@ -7,7 +7,9 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import libtmux
@@ -90,7 +92,7 @@ class Tmux:
             *_chain([*_OPTIONS, (*session, "-P", "-F", "#{pane_id}", *command), _MARK_FIRST]),
         ]
         env = {name: os.environ[name] for name in _SERVER_VARIABLES if name in os.environ}
-        result = await asyncio.to_thread(
+        start = partial(
             subprocess.run,
             argv,
             cwd=cwd,
@@ -100,6 +102,10 @@ class Tmux:
             text=True,
             timeout=DEADLINE,
         )
+        give_up = time.monotonic() + DEADLINE
+        # A killed server keeps its socket, and hangs up on newcomers, until the last of its clients has gone.
+        while "server exited" in (result := await asyncio.to_thread(start)).stderr and time.monotonic() < give_up:
+            await asyncio.sleep(0.1)
         if result.returncode or not result.stdout.strip():
             raise TmuxError(f"tmux could not start: {result.stderr.strip()}. Run `ccloop doctor`.")
         self.servers_started += 1

@@ -5,7 +5,7 @@ import contextlib
 import glob
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 from functools import cache
 from itertools import count
@@ -18,7 +18,7 @@ from ccloop.journal import RUN_NAME
 from ccloop.system.bell import uninterrupted
 from ccloop.system.bytecode import forget_bytecode
 from ccloop.system.files import read_text, write_atomically
-from ccloop.system.git import Git, GitError
+from ccloop.system.git import Git
 from ccloop.system.project import WORKTREE_PREFIX, WORKTREES, Project, linked_git_dir
 
 _EXCLUDED = (
@@ -44,6 +44,8 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
+# An alias or `git pull` runs one of these as a process of its own.
+_REWRITING = {"switch", "checkout", "reset", "revert", "merge", "rebase", "cherry-pick", "am"}
 
 
 def exclude_own_files(project: Project) -> None:
@@ -65,12 +67,30 @@ def unfinished_operation(git_dir: Path) -> str | None:
 def drop_stale_locks(project: Project, locks: Iterable[Path]) -> None:
     """Remove locks that a killed git left, unless a git that could own them still runs in the checkout."""
     locks = [lock for lock in locks if lock.exists()]
-    for process in psutil.process_iter(["name"]) if locks else ():
+    if locks and not any(cwd.is_relative_to(project.root) for cwd, _ in _running_gits()):
+        for lock in locks:
+            lock.unlink(missing_ok=True)
+
+
+def git_at_work(project: Project) -> str | None:
+    """Why the files of the user's checkout may not yet be those of its HEAD: git writes them first, and moves it last.
+
+    The lock also tells of programs that have git built in, but it is freed before HEAD moves.
+    """
+    if (lock := project.git_dir / "index.lock").exists():
+        return f"git holds {lock}; let it finish, or delete that file if no git is running"
+    for cwd, argv in _running_gits():
+        if cwd == project.root and (commands := _REWRITING.intersection(argv)):
+            return f"`git {min(commands)}` is running in your checkout; let it finish"
+    return None
+
+
+def _running_gits() -> Iterator[tuple[Path, list[str]]]:
+    """The directory and the arguments of each git process."""
+    for pid in psutil.pids():
         with contextlib.suppress(psutil.Error):
-            if process.info["name"] == "git" and Path(process.cwd()).is_relative_to(project.root):
-                return
-    for lock in locks:
-        lock.unlink(missing_ok=True)
+            if (process := psutil.Process(pid)).name() == "git":
+                yield Path(process.cwd()), process.cmdline()
 
 
 class Worktree:
@@ -142,15 +162,9 @@ class Worktree:
         exclude_own_files(self._project)
         await self.remove()
         # -ff takes the place of a registration whose folder is gone, without pruning any of the user's.
-        add = ("worktree", "add", "-q", "-ff", "--detach", "--no-checkout", str(self.path), commit)
-        for tries_left in (2, 1, 0):
-            try:
-                await Git(self._project.root)(*add)
-                return
-            except GitError:
-                # git reads every worktree's files as it adds one, and trips over another that is half made.
-                if not tries_left:
-                    raise
+        await Git(self._project.root)(
+            "worktree", "add", "-q", "-ff", "--detach", "--no-checkout", str(self.path), commit
+        )
 
     async def set_aside(self, label: str) -> Path:
         """Move the worktree's files where nothing reuses them. Returns that place, relative to the checkout."""
