@@ -75,7 +75,7 @@ def test_a_run_is_waiting_until_the_stated_reset(repo, server, role):
     start_project(repo)
     resets_at = int(time.time()) + 3000
     server.script = failing(role, Model(), lambda: not repo.events("waiting") and usage_limit(resets_at))
-    run = start_unhurried(repo)
+    run = repo.spawn("start", "--foreground")
     wait_for(lambda: repo.status()["state"] == "waiting")
     assert repo.events("waiting")[0]["until"] == pytest.approx(resets_at, abs=1)
     repo.ccloop("resume")

@@ -1,6 +1,6 @@
 """ccloop, for tests that a slow machine must not decide: `python unhurried.py ARGS...`.
 
-Claude gets a minute, not two seconds, to write its transcript and to exit. Each SIGUSR1 moves the timers on by LEAP
+Claude gets a minute, not two seconds, to exit and save its cost. Each SIGUSR1 moves the timers on by LEAP
 seconds, so a test can have a long timeout run out at the moment of its choice.
 """
 
@@ -27,8 +27,5 @@ def monotonic(real=time.monotonic):
 if __name__ == "__main__":
     time.monotonic = monotonic
     signal.signal(signal.SIGUSR1, leap)
-    with (
-        mock.patch("ccloop.agents.claude.worker._TRANSCRIPT_LAG", 60),
-        mock.patch("ccloop.system.processes.TERM_GRACE", 60),
-    ):
+    with mock.patch("ccloop.system.processes.TERM_GRACE", 60):
         main()

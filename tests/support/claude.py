@@ -164,8 +164,7 @@ async def bench(repo, table=(), **desk_options):
     repo.commit()
     with (
         mock.patch.dict(os.environ, repo.env, clear=True),
-        # On a busy machine, a healthy Claude can need more than two seconds to write its transcript, or to exit.
-        mock.patch("ccloop.agents.claude.worker._TRANSCRIPT_LAG", 60),
+        # On a busy machine, a healthy Claude can need more than two seconds to exit.
         mock.patch("ccloop.system.processes.TERM_GRACE", 60),
     ):
         project = require_project(repo.root)

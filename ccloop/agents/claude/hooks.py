@@ -42,7 +42,7 @@ def hook_settings(home: Path) -> dict[str, Any]:
     commands = {
         **dict.fromkeys(_RECORDED, record),
         # The reset time of a limit reaches the transcript after this hook, and nothing else would wake the manager.
-        "StopFailure": f"{record}; (for s in 0.2 0.8 2.5; do sleep $s; echo > {alarm}; done) >/dev/null 2>&1 &",
+        "StopFailure": f"{record}; (for s in 0.2 0.8 2.5 8; do sleep $s; echo > {alarm}; done) >/dev/null 2>&1 &",
         "PreToolUse": tool(mark(TOOL_BEGAN)),
         # Unlike PostToolUse, this also follows a tool that failed or was refused, and comes once before each request.
         "PostToolBatch": tool(f"{mark(TOOLS_ENDED)}; {hand_over}"),

@@ -23,7 +23,7 @@ from ccloop.system.text import one_line
 # How long a user who has pressed Esc, or has had an answer, may think before the turn counts as over.
 PATIENCE = 60.0
 # How long the transcript may take to show a limit's reset time. The StopFailure hook's last alarm comes later.
-_TRANSCRIPT_LAG = 2.0
+_TRANSCRIPT_LAG = 10.0
 # Puts a half-typed draft aside; Claude brings it back after the message. With no draft, it would fetch an older one.
 _STASH_KEY = "C-s"
 # The last reply of a turn can take minutes of thought; a server left in the background never ends.

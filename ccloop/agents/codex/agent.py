@@ -62,6 +62,9 @@ class CodexAgent(HeadlessAgent):
     def launch_turn(self, desk: Desk, message: str, session: str | None) -> Launch:
         mcp = translate_mcp_config(desk.mcp_config, desk.env, desk.home) if desk.mcp_config else McpServers()
         flags = overrides({f"mcp_servers.{name}": table for name, table in mcp.tables.items()})
+        if mcp.tables:
+            # By default, Codex soon goes on without a server that is slow to start, as one run by npx is.
+            flags += overrides({"mcp_optional_startup_grace_ms": 30_000})
         # The sandbox opens the temporary folders, and so would open a repository that lies in one.
         for key, folder in (("exclude_slash_tmp", "/tmp"), ("exclude_tmpdir_env_var", desk.env.get("TMPDIR"))):
             if folder and desk.root.resolve().is_relative_to(Path(folder).resolve()):

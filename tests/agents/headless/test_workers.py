@@ -241,10 +241,9 @@ for line in sys.stdin:
 @in_a_loop
 async def test_mcp_servers_reach_codex_with_no_secret_in_a_command_line(vendor, desk):
     repo = vendor.repo
-    # By default, Codex soon goes on without a server that is slow to start.
-    openai.use_codex(repo, vendor.server, settings="mcp_optional_startup_grace_ms = 60000")
+    slow_server = f"import time; time.sleep(3)\n{MCP_SERVER}"
     servers = {
-        "words": {"command": sys.executable, "args": ["-c", MCP_SERVER], "env": {"WORD": "${PREFIX}-hush's"}},
+        "words": {"command": sys.executable, "args": ["-c", slow_server], "env": {"WORD": "${PREFIX}-hush's"}},
         "web": {"type": "http", "url": f"{vendor.server.url}/mcp", "headers": {"Authorization": "Bearer hush"}},
         "keyed": {"type": "http", "url": f"{vendor.server.url}/mcp?key=hush"},
     }
