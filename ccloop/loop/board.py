@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import time
 from collections.abc import Collection
 from itertools import count
 from pathlib import Path
@@ -14,6 +13,8 @@ from ccloop.loop.branch import UserBranch
 from ccloop.loop.failures import Halt
 from ccloop.system.bell import Bell
 from ccloop.system.files import write_atomically
+from ccloop.system.other_gits import wait_for_git
+from ccloop.system.project import Project
 from ccloop.tasks.follow import follow
 from ccloop.tasks.model import Task
 from ccloop.tasks.order import Order
@@ -22,8 +23,6 @@ from ccloop.tasks.todo import Todo, parse_todo, read_todo
 
 # An editor's save is several steps; what lies between them is not what the user meant.
 SETTLE_SECONDS = 0.1
-# How long git may keep a changed todo from being read before the user is told. Editors run it after every save.
-_GIT_SECONDS = 3.0
 
 
 def last_seen(state: Path, digest: str) -> Todo | None:
@@ -41,7 +40,7 @@ class Board:
         only: Collection[str],
         branch: UserBranch,
         journal: Journal,
-        state: Path,
+        project: Project,
         bell: Bell,
     ) -> None:
         self.todo = todo
@@ -55,12 +54,11 @@ class Board:
         self._only = set(only) or None
         self._branch = branch
         self._journal = journal
-        self._state = state
+        self._project = project
         self._bell = bell
-        self._timer: asyncio.TimerHandle | None = None
-        self._git_since: float | None = None
+        self._reading: asyncio.Task[None] | None = None
         self._last_look = self._look()
-        earlier = last_seen(state, journal.run.todo_digest)
+        earlier = last_seen(project.state, journal.run.todo_digest)
         self._announce(follow(earlier, todo) if earlier else {id_: id_ for id_ in todo.by_id})
 
     def task_of(self, record: TaskRecord) -> Task | None:
@@ -75,7 +73,7 @@ class Board:
         if found == (None, self.todo.data):
             self.problem = None
             return True
-        if not self._timer and not (self.problem and found == self._last_look):
+        if not self._reading and not (self.problem and found == self._last_look):
             self.problem = None
             self.changed()
         return False
@@ -87,23 +85,17 @@ class Board:
             return self._branch.away(), None
 
     def changed(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._read_again)
+        self.close()
+        self._reading = asyncio.create_task(self._read_again())
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        if self._reading:
+            self._reading.cancel()
 
-    def _read_again(self) -> None:
-        self.close()
-        away, data = seen = self._look()
-        # In this order: once no git is at work, any that wrote what was seen has also moved HEAD.
-        if not away and data != self.todo.data and (self._waits_for_git() or self._look() != seen):
-            self.changed()
-            return
-        self._last_look, self._git_since = seen, None
+    async def _read_again(self) -> None:
         try:
+            typed = await self._settle()
+            away, data = self._last_look
             if away:
                 raise CcloopError(away)
             if data != self.todo.data:
@@ -111,29 +103,39 @@ class Board:
                 todo = read_todo(self._path) if data is None else parse_todo(data, self._path.name)
                 if not todo.data.strip():
                     raise CcloopError(f"{self._path.name} is empty")
-                self._adopt(todo, Order(todo, self._parallel))
+                self._adopt(todo, Order(todo, self._parallel), typed)
             self.problem = None
         except (CcloopError, OSError) as error:
             self.problem = str(error)
-        self._timer = None
+        self._reading = None
         self._bell.ring()
 
-    def _waits_for_git(self) -> bool:
-        """Halfway through a switch or a reset, the file would pass for the user's edit, or for a stale editor's."""
-        reason = self._branch.busy()
-        self._git_since = (self._git_since or time.monotonic()) if reason else None
-        if self._git_since and time.monotonic() - self._git_since > _GIT_SECONDS and self.problem != reason:
-            self.problem = reason
-            self._bell.ring()
-        return bool(reason)
+    async def _settle(self) -> bool:
+        """Look once whoever writes the file has finished. True if it has changed, and git cannot have done that.
 
-    def _adopt(self, todo: Todo, order: Order) -> None:
+        Halfway through a switch or a reset, the file would pass for the user's edit, or for a stale editor's.
+        """
+        while True:
+            await asyncio.sleep(SETTLE_SECONDS)
+            away, data = seen = self._look()
+            typed = False
+            if not away and data and data != self.todo.data:
+                typed = await wait_for_git(self._project, self._tell_of_git) and not await self._branch.has_stored(data)
+            if self._look() == seen:
+                self._last_look = seen
+                return typed
+
+    def _tell_of_git(self, command: str) -> None:
+        self._journal.record(Notice(f"{self._path.name} has changed, and is read once `git {command}` has ended."))
+
+    def _adopt(self, todo: Todo, order: Order, typed: bool) -> None:
         earlier, self.todo, self.order = self.todo, todo, order
         self.edition += 1
         followed = follow(earlier, todo)
         if self._only is not None:
             self._only = {followed[id_] for id_ in self._only if id_ in followed}
-        self._restore_ticks(earlier, followed)
+        if typed:
+            self._restore_ticks(earlier, followed)
         self._announce(followed)
         for warning in todo.warnings if len(todo.warnings) > len(earlier.warnings) else ():
             self._journal.record(Notice(warning))
@@ -172,9 +174,9 @@ class Board:
         known = {renamed.get(id_, id_) for id_, record in records.items() if record.state == "landed" or record.attempt}
         listed = {task.id: task.title for task in self.todo.tasks if self.wants(task) or task.id in known}
         digest = hashlib.sha256(self.todo.data).hexdigest()[:16]
-        write_atomically(self._state / f"todo-{digest}", self.todo.data, 0o600)
+        write_atomically(self._project.state / f"todo-{digest}", self.todo.data, 0o600)
         self._journal.record(ListRead(listed, digest, renamed))
-        for copy in self._state.glob("todo-*"):
+        for copy in self._project.state.glob("todo-*"):
             if copy.name != f"todo-{digest}":
                 copy.unlink()
         for record in self._journal.run.tasks.values():
@@ -193,5 +195,6 @@ class Board:
                     self.todo = ticked
                     return
             await asyncio.sleep(SETTLE_SECONDS * 2)
+            await self._bell.until(lambda: not self._reading)
         text = f"{record.id} has landed, but its box could not be ticked: {self.problem or 'no write access'}."
         raise Halt("needs_user", text)

@@ -10,9 +10,10 @@ from ccloop.loop.message import ATTEMPT_TRAILER
 from ccloop.system.bell import uninterrupted
 from ccloop.system.files import read_text, write_atomically
 from ccloop.system.git import Git
+from ccloop.system.other_gits import drop_stale_locks, wait_for_git
 from ccloop.system.project import Project
 from ccloop.system.text import last_lines, one_line
-from ccloop.system.worktree import drop_stale_locks, git_at_work, unfinished_operation
+from ccloop.system.worktree import unfinished_operation
 
 
 class Obstacle(CcloopError):
@@ -55,8 +56,12 @@ class UserBranch:
         """Whether only ccloop has moved the branch since it landed `commit`."""
         return commit in self._unbroken and self._is_at(self._unbroken[-1])
 
-    def busy(self) -> str | None:
-        return git_at_work(self._project)
+    async def has_stored(self, todo_bytes: bytes) -> bool:
+        """Whether git holds this version of the todo, and so may be what has put it back."""
+        if not self.todo:
+            return False
+        blob = await self.git("hash-object", "--stdin", f"--path={self.todo}", stdin=todo_bytes)
+        return (await self.git.attempt("cat-file", "-e", blob)).ok
 
     def away(self) -> str | None:
         """Why the checkout, and so the todo file in it, is not the branch's at the moment."""
@@ -131,13 +136,16 @@ class UserBranch:
         if (await self.tip()).commit != old:
             raise Obstacle(f"{self.name} has just moved")
         write_atomically(self._intent, f"{old} {new}")
-        output = None
+        output, todo_written = None, self._todo_written()
         if self._todo_entry and self._todo_entry[0] == new:
             # git leaves a file alone, edited or not, when the index already holds its new content.
             output = await self.git.attempt("update-index", "--add", "--cacheinfo", self._todo_entry[1])
         if output is None or output.ok:
             flags = ("--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures", "--no-squash")
             output = await uninterrupted(self.git.with_hooks("merge", "-q", *flags, new))
+        if self._todo_written() != todo_written:
+            # It may be a reset that began during a hook, and is about to take the commit off the branch.
+            await wait_for_git(self._project)
         if self._is_at(new) or await self._holds(new):
             self._intent.unlink()
             self._unbroken = [*(self._unbroken if old in self._unbroken[-1:] else ()), new]
@@ -149,6 +157,12 @@ class UserBranch:
         said = one_line(output.stderr.partition("\n\n")[0])[:400]
         clash = await self.in_the_way(changed)
         raise Obstacle(clash or f"git will not move {self.name}: {said}", bool(clash) or "would be" in said)
+
+    def _todo_written(self) -> int | None:
+        try:
+            return (self._project.root / self.todo).stat().st_mtime_ns if self.todo else None
+        except OSError:
+            return None
 
     async def _holds(self, commit: str) -> bool:
         return (await self.git.attempt("merge-base", "--is-ancestor", commit, self.ref)).ok

@@ -18,11 +18,12 @@ from ccloop.loop.preflight import Charter
 from ccloop.loop.slot import Slot, slot_home
 from ccloop.loop.task_file import saved_text
 from ccloop.loop.workspace import ASIDE_ENDING, Workspace
+from ccloop.system.other_gits import drop_stale_locks
 from ccloop.system.pane import close_other_panes
 from ccloop.system.processes import Family, all_exit, end_all
 from ccloop.system.project import BRANCH_PREFIX, Project
 from ccloop.system.tmux import Tmux
-from ccloop.system.worktree import Worktree, drop_stale_locks
+from ccloop.system.worktree import Worktree
 from ccloop.tasks.follow import follow
 
 # How long a git command of the last manager may take to finish by itself.

@@ -143,7 +143,7 @@ async def _gather_context(charter: Charter, journal: Journal, around: Surroundin
             charter.options.only,
             branch,
             journal,
-            project.state,
+            project,
             bell,
         ),
         queue=MergeQueue(branch, tip, bell),

@@ -31,7 +31,10 @@ _SETTINGS = ("maintenance.auto=false", "gc.auto=0", "core.quotePath=false", "col
 _SETTINGS_VARIABLE = "GIT_CONFIG_PARAMETERS"
 _NO_HOOKS = "core.hooksPath=/dev/null"
 # Many commands read every worktree's files before they change anything, and die on one that is being made or removed.
-_HALF_MADE_WORKTREE = re.compile(r"^fatal: failed to read .*/commondir: ", re.MULTILINE)
+_HALF_MADE_WORKTREE = re.compile(
+    r"^fatal: (failed to read .*/commondir: |(Invalid path|could not create directory of) '.*/worktrees[/'])",
+    re.MULTILINE,
+)
 _HALF_MADE_PAUSES = (0.01, 0.1, 0.5, 1, 2, 4)
 
 

@@ -63,10 +63,11 @@ class Pane:
         for tries_left in reversed(range(5)):
             command = launch_command(self._home / "launch.sh", argv, cwd, family.marked(env))
             try:
-                pane, pid = (await self._respawn(command) or await self._create(command))[0].split()
+                pane, pid = (await (self._respawn(self.id, command) if self.id else self._create(command)))[0].split()
                 break
             except TmuxError:
-                # The program may have started, and emptied its script, before the server went.
+                # The pane may be gone; or the program may have started, and emptied its script, before the server went.
+                self._known_as = None
                 await family.end()
                 if not tries_left:
                     (self._home / "launch.sh").unlink(missing_ok=True)
@@ -76,16 +77,13 @@ class Pane:
         write_atomically(self._home / _RECORD, msgspec.json.encode(_Program(pane, int(pid), family.mark)))
         self._follow(pane, int(pid), family)
 
-    async def _respawn(self, command: list[str]) -> list[str] | None:
-        if self.id:
-            with contextlib.suppress(TmuxError):
-                return await self._tmux(
-                    ("clear-history", "-t", self.id),
-                    ("respawn-pane", "-k", "-t", self.id, *command),
-                    ("display-message", "-p", "-t", self.id, _IDENTITY),
-                    *self._labels(self.id),
-                )
-        return None
+    async def _respawn(self, pane: str, command: list[str]) -> list[str]:
+        return await self._tmux(
+            ("clear-history", "-t", pane),
+            ("respawn-pane", "-k", "-t", pane, *command),
+            ("display-message", "-p", "-t", pane, _IDENTITY),
+            *self._labels(pane),
+        )
 
     async def _create(self, command: list[str]) -> list[str]:
         await self._tmux.ensure_open(self._home)

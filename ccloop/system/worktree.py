@@ -5,13 +5,11 @@ import contextlib
 import glob
 import os
 import shutil
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
-
-import psutil
 
 from ccloop.errors import CcloopError
 from ccloop.journal import RUN_NAME
@@ -44,8 +42,6 @@ _UNFINISHED = {
     "REVERT_HEAD": "revert",
     "BISECT_LOG": "bisect",
 }
-# An alias or `git pull` runs one of these as a process of its own.
-_REWRITING = {"switch", "checkout", "reset", "revert", "merge", "rebase", "cherry-pick", "am"}
 
 
 def exclude_own_files(project: Project) -> None:
@@ -62,35 +58,6 @@ def unfinished_operation(git_dir: Path) -> str | None:
         present = set(os.listdir(git_dir))  # noqa: PTH208 - called for every step, and Path.iterdir is far slower
         return next((operation for name, operation in _UNFINISHED.items() if name in present), None)
     return None
-
-
-def drop_stale_locks(project: Project, locks: Iterable[Path]) -> None:
-    """Remove locks that a killed git left, unless a git that could own them still runs in the checkout."""
-    locks = [lock for lock in locks if lock.exists()]
-    if locks and not any(cwd.is_relative_to(project.root) for cwd, _ in _running_gits()):
-        for lock in locks:
-            lock.unlink(missing_ok=True)
-
-
-def git_at_work(project: Project) -> str | None:
-    """Why the files of the user's checkout may not yet be those of its HEAD: git writes them first, and moves it last.
-
-    The lock also tells of programs that have git built in, but it is freed before HEAD moves.
-    """
-    if (lock := project.git_dir / "index.lock").exists():
-        return f"git holds {lock}; let it finish, or delete that file if no git is running"
-    for cwd, argv in _running_gits():
-        if cwd == project.root and (commands := _REWRITING.intersection(argv)):
-            return f"`git {min(commands)}` is running in your checkout; let it finish"
-    return None
-
-
-def _running_gits() -> Iterator[tuple[Path, list[str]]]:
-    """The directory and the arguments of each git process."""
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
-            if (process := psutil.Process(pid)).name() == "git":
-                yield Path(process.cwd()), process.cmdline()
 
 
 class Worktree:

@@ -23,7 +23,7 @@ class _Seen:
     def __init__(self, task: Task, todo: Todo) -> None:
         self.task = task
         self.title = plain(task.title)
-        self.body = _TICK.sub("[ ]", task.body)
+        self.body = _unticked(task.body)
         self.place = todo.place(task.id)
         self.above: _Seen | None = None
         self.below: _Seen | None = None
@@ -66,7 +66,11 @@ def follow(old: Todo, new: Todo) -> dict[str, str]:
     """Old id -> new id, for each task that is still there, however moved or reworded."""
     # A ticked box inside a done task is in `by_id` alone, and must not be taken for an open one of the same title.
     inside = new.by_id.keys() - {task.id for task in new.tasks}
-    stayed = {task_id for task_id in inside & old.by_id.keys() if _has_stayed(task_id, old, new)}
+    stayed = {
+        task_id
+        for task_id in inside & old.by_id.keys()
+        if _has_stayed(task_id, old, new) and _unticked(old.by_id[task_id].body) == _unticked(new.by_id[task_id].body)
+    }
     matching = _Matching([seen for seen in _survey(old) if seen.task.id not in stayed], _survey(new))
     for clue in _CLUES:
         matching.pair_same_titles(clue, only_if_even=True)
@@ -81,6 +85,10 @@ def follow(old: Todo, new: Todo) -> dict[str, str]:
         if _has_stayed(task_id, old, new):
             found[task_id] = task_id
     return found
+
+
+def _unticked(body: str) -> str:
+    return _TICK.sub("[ ]", body)
 
 
 def _has_stayed(task_id: str, old: Todo, new: Todo) -> bool:

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.support.repo import WRITE_AND_SIGNAL, wait_for
-from tests.support.scripts import finish, gate, note, noted, only_for, reach, release, tasks, wait_until_warm
+from tests.support.scripts import finish, gate, hook, note, noted, only_for, reach, release, tasks, wait_until_warm
 
 
 def through_held_git(repo, *args):
@@ -17,7 +17,7 @@ def through_held_git(repo, *args):
         try:
             reach(repo, "git")
             release(repo, "work")
-            wait_for(lambda: f"`git {args[0]}` is running" in repo.ccloop("status").stdout)
+            wait_for(lambda: f"once `git {args[0]}` has ended" in repo.log)
         finally:
             release(repo, "git")
     assert git.returncode == 0
@@ -51,17 +51,51 @@ def test_a_slow_switch_is_not_taken_for_an_edit_of_the_todo(repo):
     assert (repo.landed(), noted(repo, "runs")) == (["T1"], ["T1:1"])
 
 
-def test_an_edit_of_the_todo_is_read_once_a_git_lock_has_gone(repo):
+def test_a_reset_that_overlaps_the_end_of_a_landing_leaves_no_false_tick(repo):
+    repo.project(tasks(1))
+    hook(repo, "post-merge", gate("merged"))
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "merged")
+    slow = '[ "$1" = 0 ] || { touch "$OUT/go-merged"; sleep 1; }'
+    repo.write("../hooks/post-index-change", f"#!/bin/sh\n{slow}\n").chmod(0o755)
+    repo.git("-c", f"core.hooksPath={repo.root.parent}/hooks", "reset", "-q", "--hard", "HEAD~")
+    finish(repo, manager)
+    assert repo.landed() == ["T1"]
+
+
+def test_a_todo_that_git_restores_gets_no_tick_back(repo):
+    repo.project(tasks(2), worker=f"{only_for('T2', gate('work'))}; {WRITE_AND_SIGNAL}")
+    repo.write("docs/todo.md", tasks(3))
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "work")
+    readings = len(repo.events("list_read"))
+    repo.git("restore", "--source=HEAD~", "--staged", "--worktree", ".")
+    wait_for(lambda: len(repo.events("list_read")) > readings)
+    repo.git("commit", "-qam", "Take T1 back")
+    release(repo, "work")
+    finish(repo, manager)
+    assert repo.landed() == ["T1", "T2", "T1"]
+
+
+@pytest.mark.parametrize("command", ["commit -qa", "-c alias.look=!$GIT_EDITOR look revert"])
+def test_an_edit_is_read_beside_a_git_that_rewrites_nothing(repo, command):
     repo.project(tasks(1), worker=f"{gate('work')}; {WRITE_AND_SIGNAL}")
     manager = repo.spawn("start", "--foreground")
     reach(repo, "work")
-    lock = repo.write(".git/index.lock", "")
-    repo.write("docs/todo.md", tasks(2))
+    repo.write("ccloop.toml", repo.read("ccloop.toml") + "# mine\n")
+    editor = repo.write("../editor", f'#!/bin/sh\n{gate("editor")}\ncase $1 in *MSG) echo Mine > "$1";; esac\n')
+    editor.chmod(0o755)
+    with subprocess.Popen(["git", *command.split()], cwd=repo.root, env={**repo.env, "GIT_EDITOR": str(editor)}):
+        try:
+            reach(repo, "editor")
+            repo.write("docs/todo.md", tasks(2))
+            wait_for(lambda: len(repo.events("list_read")) == 2)
+        finally:
+            release(repo, "editor")
     release(repo, "work")
-    wait_for(lambda: "delete that file" in repo.ccloop("status").stdout)
-    lock.unlink()
     finish(repo, manager)
     assert repo.landed() == ["T1", "T2"]
+    assert "has ended" not in repo.log
 
 
 def test_a_half_made_worktree_is_waited_for(repo):

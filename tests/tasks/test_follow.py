@@ -88,3 +88,11 @@ def test_a_box_that_is_ticked_inside_a_done_task_is_not_taken_for_its_open_twin(
     todo = parse_todo(b"- [x] Test\n  - [ ] 1. a\n  - [ ] 1. a")
     ids = [task.id for task in todo.tasks if not task.done]
     assert [follow(todo, todo.ticked(ids[0]))[each] for each in ids] == ids
+
+
+def test_an_open_box_is_followed_above_its_ticked_twin():
+    head, done, waiting = "- [x] Shop\n", "  - [x] Test\n    The cart.\n", "  - [ ] Test\n    The login.\n"
+    old, new = parse_todo((head + done + waiting).encode()), parse_todo((head + waiting + done).encode())
+    (task,) = [each for each in old.tasks if not each.done]
+    found = new.by_id[follow(old, new)[task.id]]
+    assert (found.body, found.done) == (task.body, False)
