@@ -81,6 +81,9 @@ class Pane:
         return await self._tmux(
             ("clear-history", "-t", pane),
             ("respawn-pane", "-k", "-t", pane, *command),
+            # When a program exits, tmux drops what it has not read yet, unless the pane is piped. That would be the
+            # last words of a worker's last try. Piping a dead pane fails, so it is done in the same step as a respawn.
+            ("if-shell", "-F", "-t", pane, "#{pane_pipe}", "", f"pipe-pane -t {pane} 'exec cat >/dev/null'"),
             ("display-message", "-p", "-t", pane, _IDENTITY),
             *self._labels(pane),
         )

@@ -141,3 +141,17 @@ def test_a_killed_tmux_server_that_lingers_is_waited_for(repo):
     release(repo, "work")
     finish(repo, manager)
     assert repo.landed() == ["T1"]
+
+
+def test_a_crashed_workers_last_words_outlast_a_slow_tmux(repo):
+    last_try = f"{note('pids', '$$ $PPID')}; {gate('crash')}; seq 1500; echo out of luck"
+    repo.project(tasks(1), worker=f'{note("runs")}; [ $(wc -l < "$OUT/runs") -lt 3 ] || {{ {last_try}; }}; exit 1')
+    manager = repo.spawn("start", "--foreground")
+    reach(repo, "crash")
+    worker, server = (psutil.Process(int(pid)) for pid in noted(repo, "pids")[0].split())
+    server.suspend()
+    release(repo, "crash")
+    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    server.resume()
+    finish(repo, manager, expect=3)
+    assert "out of luck" in repo.tasks()["T1"]["reason"]
