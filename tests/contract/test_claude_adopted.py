@@ -3,8 +3,9 @@
 import threading
 
 from tests.support.claude import server as server
-from tests.support.claude_loop import READ_TASK, WORK, Model, finish, kill_manager, start_project
+from tests.support.claude_loop import READ_TASK, WORK, Model, kill_manager, start_project
 from tests.support.repo import wait_for
+from tests.support.scripts import finish
 
 
 def test_an_adopted_claude_is_told_of_an_edit_that_came_in_between(repo, server):

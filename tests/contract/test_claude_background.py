@@ -2,8 +2,9 @@
 
 from tests.support.anthropic import bash, say
 from tests.support.claude import server as server
-from tests.support.claude_loop import WORK, Model, finish, start_project
+from tests.support.claude_loop import WORK, Model, start_project
 from tests.support.repo import wait_for
+from tests.support.scripts import finish
 
 
 def test_status_says_that_the_task_waits_for_it(repo, server):

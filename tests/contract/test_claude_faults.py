@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from functools import partial
 
 import pytest
 
@@ -19,7 +20,6 @@ from tests.support.claude_loop import (
     SIGNAL,
     WORK,
     Model,
-    finish,
     in_transcript,
     kill_manager,
     start_project,
@@ -28,6 +28,8 @@ from tests.support.claude_loop import (
     worker_pane,
 )
 from tests.support.repo import wait_for
+from tests.support.screen import accept_trust
+from tests.support.scripts import finish
 
 either_role = pytest.mark.parametrize("role", ["worker", "reviewer"])
 
@@ -161,13 +163,7 @@ def test_the_trust_dialog_is_reported_and_left_to_the_user(repo, server):
     assert "whether you trust" in repo.ccloop("status").stdout
     assert server.requests == []
     pane, _ = worker_pane(repo)
-
-    def say_yes():
-        # A dialog that has only just opened refuses keys and goes back to "No", where Enter alone would end Claude.
-        if "❯ No" in tmux(repo, "capture-pane", "-p", "-t", pane):
-            tmux(repo, "send-keys", "-t", pane, "End", "Enter")
-
-    wait_for(lambda: server.requests or say_yes())
+    accept_trust(partial(tmux, repo), pane, lambda: server.requests)
     answered.set()
     finish(repo, run)
     assert landed_in_one_cycle(repo)

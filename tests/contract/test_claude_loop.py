@@ -18,13 +18,13 @@ from tests.support.claude_loop import (
     SIGNAL,
     WORK,
     Model,
-    finish,
     start_project,
     start_unhurried,
     tmux,
     worker_pane,
 )
 from tests.support.repo import Repo, wait_for
+from tests.support.scripts import finish
 
 BLOCKER = {"severity": "blocker", "file": "tide.txt", "line": 1, "text": "Say which unit the height is in."}
 REVISION = {"verdict": "revise", "findings": [BLOCKER]}

@@ -1,6 +1,5 @@
 """Props for whole runs with the real `claude`."""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import psutil
 
 from tests.support.anthropic import answer, bash, call, say, write
 from tests.support.repo import wait_for
+from tests.support.scripts import crash
 
 APPROVAL = {"verdict": "approve", "findings": []}
 READ_TASK = call("Read", file_path="work/task.md")
@@ -41,25 +41,18 @@ def start_project(repo, todo="- [ ] T1 Add the tide table\n", **settings):
 
 
 def start_unhurried(repo):
-    """Like `repo.spawn("start", "--foreground")`, but through tests/contract/unhurried.py."""
-    argv = [sys.executable, "-P", Path(__file__).parents[1] / "contract/unhurried.py", "start", "--foreground"]
-    with (repo.outside / "ccloop.log").open("ab") as log:
-        return subprocess.Popen(argv, cwd=repo.root, env=repo.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    program = (sys.executable, "-P", Path(__file__).parents[1] / "contract/unhurried.py")
+    return repo.spawn("start", "--foreground", program=program)
 
 
 def kill_manager(repo, run):
     """Leaves a worker that can be adopted. A worker can be at work before its manager has recorded its pane."""
     wait_for((repo.root / ".git/ccloop/attempts/1/pane.json").exists)
-    run.kill()
-    run.wait()
+    crash(repo, run)
 
 
 def in_transcript(repo, text):
     return any(text.encode() in path.read_bytes() for path in repo.home.glob(".claude/projects/*/*.jsonl"))
-
-
-def finish(repo, run, expect=0):
-    assert run.wait(120) == expect, repo.log
 
 
 def tmux(repo, *args):

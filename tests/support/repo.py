@@ -87,11 +87,11 @@ class Repo:
         assert expect is None or result.returncode == expect, shown
         return result
 
-    def spawn(self, *args):
+    def spawn(self, *args, program=(CCLOOP,)):
         """ccloop in the background, with its output appended to `self.log`."""
         with (self.outside / "ccloop.log").open("ab") as log:
             child = subprocess.Popen(
-                [CCLOOP, *args], cwd=self.root, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                [*program, *args], cwd=self.root, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         self._children.append(child)
         return child
